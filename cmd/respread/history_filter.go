@@ -33,12 +33,15 @@ func (f *historyFilter) complete(workload string, args []string, namespace strin
 			return fmt.Errorf("--outcome: %q is not one of %s", outcome, strings.Join(outcomeNames(), ", "))
 		}
 	}
-	if len(args) > 0 && workload != "" {
-		return errors.New("name the workload once: as an argument or with --workload")
+	if len(args) > 0 {
+		if workload != "" {
+			return errors.New("name the workload once: as an argument or with --workload")
+		}
+		workload = args[0]
 	}
 	f.workload.Namespace = namespace
-	if text := cmp.Or(append(args, workload)...); text != "" {
-		f.workload, err = parseWorkload(text, namespace)
+	if workload != "" {
+		f.workload, err = parseWorkload(workload, namespace)
 	}
 	return err
 }

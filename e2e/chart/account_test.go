@@ -13,6 +13,7 @@ import (
 
 	"github.com/respread/respread/e2e/internal/cluster"
 	"github.com/respread/respread/e2e/internal/controlplane"
+	"github.com/respread/respread/e2e/internal/played"
 	"github.com/respread/respread/e2e/internal/tools"
 )
 
@@ -163,7 +164,7 @@ func (r request) check(t *testing.T, user controlplane.User) error {
 	t.Helper()
 	want := r.want
 	// The chart then has no policies, and the roles alone decide.
-	if want == byPolicy && !tools.Since("1.30") {
+	if want == byPolicy && !tools.Since(played.FirstWithPolicies) {
 		want = allowed
 	}
 	if got := r.send(t, user); got != want {

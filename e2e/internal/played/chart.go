@@ -31,7 +31,8 @@ const (
 
 const releaseNamespace = metav1.NamespacePublic // exists from the start, and no scenario uses it
 
-const firstWithPolicies = "1.30"
+// FirstWithPolicies is the first Kubernetes for which the chart has admission policies.
+const FirstWithPolicies = "1.30"
 
 var releaseValues = map[Release]string{
 	NoSteer: ",config.steer=false", Surge: ",config.strategy=surge",
@@ -51,7 +52,7 @@ func (c *Cluster) InstallAccounts(ctx context.Context) error {
 
 func (c *Cluster) installAccounts(ctx context.Context, releases ...Release) error {
 	templates := []string{"serviceaccount", "rbac"}
-	if tools.Since(firstWithPolicies) {
+	if tools.Since(FirstWithPolicies) {
 		templates = append(templates, "policy-nodes", "policy-pods", "policy-lock")
 	}
 	if err := c.install(ctx, releases, templates...); err != nil {
@@ -59,7 +60,7 @@ func (c *Cluster) installAccounts(ctx context.Context, releases ...Release) erro
 	}
 	for _, release := range releases {
 		user, err := c.ServiceAccount(ctx, releaseNamespace, string(release))
-		if err == nil && tools.Since(firstWithPolicies) {
+		if err == nil && tools.Since(FirstWithPolicies) {
 			err = c.awaitPolicy(ctx, user)
 		}
 		if err != nil {

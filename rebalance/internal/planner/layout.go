@@ -126,7 +126,7 @@ func (l *layout) spread() bool {
 	}
 	for i := 1; i < len(l.levels); i++ {
 		level := &l.levels[i]
-		if _, most := level.fullest(); most-level.lowest() > level.tolerance(most, l.total) {
+		if _, most := level.fullest(); most-level.lowest() > tolerance(level.skew, most, l.total) {
 			return false
 		}
 	}
@@ -136,14 +136,14 @@ func (l *layout) spread() bool {
 // Tolerance is the largest difference that is left alone between the domain of a topology key that
 // has that many of a workload's, or its group's, total replicas, and another.
 func Tolerance(w *snapshot.Workload, key string, replicas, total int) int {
-	return (&levelCount{skew: statedSkew(countedWith(w), cmp.Or(key, corev1.LabelHostname))}).tolerance(replicas, total)
+	return tolerance(statedSkew(countedWith(w), cmp.Or(key, corev1.LabelHostname)), replicas, total)
 }
 
-func (c *levelCount) tolerance(replicas, total int) int {
+func tolerance(skew, replicas, total int) int {
 	if replicas == total {
 		return 1
 	}
-	return max(1, cmp.Or(c.skew, total/10))
+	return max(1, cmp.Or(skew, total/10))
 }
 
 // effect is what one move does to a layout.
@@ -191,7 +191,7 @@ func (l *layout) effect(from, to *snapshot.Host) effect {
 		s, t := level.counts[source], level.counts[target]
 		if t >= s {
 			e.harmed = level
-		} else if s-t > level.tolerance(s, l.total) {
+		} else if s-t > tolerance(level.skew, s, l.total) {
 			e.gain += s - t
 			e.partsNode = e.partsNode || i == 0
 		}
@@ -220,7 +220,7 @@ func (l *layout) sources() []source {
 	for node := range l.levels[0].counts {
 		s := source{Host: l.hosts[node]}
 		for i := range l.levels {
-			if count := l.levels[i].counts[l.levels[i].Of(s.Host)]; count-lowest[i] > l.levels[i].tolerance(count, l.total) {
+			if count := l.levels[i].counts[l.levels[i].Of(s.Host)]; count-lowest[i] > tolerance(l.levels[i].skew, count, l.total) {
 				s.ceiling += count - lowest[i]
 			}
 		}
@@ -292,7 +292,7 @@ func (l *layout) leftAsItIs() reason.Why {
 		where = " in its zone"
 	}
 	return reason.AlreadyEven.Because("node %s has %d of %d replicas, and no node%s has more than %d fewer",
-		from.Name, l.on(from), l.total, where, l.levels[0].tolerance(l.on(from), l.total))
+		from.Name, l.on(from), l.total, where, tolerance(l.levels[0].skew, l.on(from), l.total))
 }
 
 // describe says at which levels a move gains.
@@ -301,7 +301,7 @@ func (l *layout) describe(from, to *snapshot.Host) string {
 	for i := range l.levels {
 		level := &l.levels[i]
 		source, target := level.Of(from), level.Of(to)
-		if s, t := level.counts[source], level.counts[target]; target != fit.Nowhere && s-t > level.tolerance(s, l.total) {
+		if s, t := level.counts[source], level.counts[target]; target != fit.Nowhere && s-t > tolerance(level.skew, s, l.total) {
 			gains = append(gains, fmt.Sprintf("%s has %d of %d replicas and %s has %d", level.name(from), s, l.total, level.name(to), t))
 		}
 	}

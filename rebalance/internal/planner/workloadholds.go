@@ -55,7 +55,13 @@ func (p *planner) anyKnownOrMovable(s *subject) bool {
 
 // short reports whether a workload has fewer available replicas than it asks for.
 func (p *planner) short(w *snapshot.Workload) bool {
-	return len(slices.DeleteFunc(slices.Clone(w.Replicas), func(pod *snapshot.Pod) bool { return p.unavailable(w, pod).Blocks() })) < w.Desired
+	available := 0
+	for _, pod := range w.Replicas {
+		if !p.unavailable(w, pod).Blocks() {
+			available++
+		}
+	}
+	return available < w.Desired
 }
 
 func (p *planner) rollout(w *snapshot.Workload) reason.Why {

@@ -49,7 +49,10 @@ func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelS
 		add(rule.LabelSelector, rule.MatchLabelKeys)
 	}
 	for _, term := range AffinityTerms(spec) {
-		if onlyOthers := term.Anti && add(term.LabelSelector, term.MatchLabelKeys); term.Anti && term.TopologyKey == corev1.LabelTopologyZone {
+		if !term.Anti {
+			continue
+		}
+		if onlyOthers := add(term.LabelSelector, term.MatchLabelKeys); term.TopologyKey == corev1.LabelTopologyZone {
 			t.OwnZone = t.OwnZone || onlyOthers || len(term.MismatchLabelKeys) > 0
 		}
 	}
