@@ -130,11 +130,6 @@ func (k *Check) Likeness() *Likeness {
 	return l
 }
 
-// Fitting returns the nodes that no filter refuses.
-func (k *Check) Fitting() Nodes {
-	return k.Likeness().Where(k.selects, func(host *snapshot.Host) bool { return k.Node(host).Fits() })
-}
-
 func (k *Check) nameFit(host *snapshot.Host) Miss {
 	if name := k.Pod.Spec.NodeName; name != "" && name != host.Name {
 		return Miss{reason.NodeName, "the template names the node ", name}

@@ -93,6 +93,16 @@ func (l *Level) Named(names ...string) Nodes {
 	return nodes
 }
 
+// reached counts the domains that have one of some nodes.
+func (l *Level) reached(nodes Nodes) (count int) {
+	for _, members := range l.members {
+		if slices.ContainsFunc(members, nodes.Has) {
+			count++
+		}
+	}
+	return count
+}
+
 func (l *Level) addTo(nodes Nodes, domain Domain) {
 	if domain == Nowhere {
 		return

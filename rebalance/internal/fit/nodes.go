@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"iter"
 	"math/bits"
 	"slices"
@@ -150,4 +151,27 @@ func (n Nodes) From(start int) iter.Seq[*snapshot.Host] {
 			}
 		}
 	}
+}
+
+// lowest returns up to count of some nodes, by a key for each host and then by name.
+func lowest[K cmp.Ordered](nodes Nodes, keys []K, count int) []*snapshot.Host {
+	hosts := make([]*snapshot.Host, 0, min(count, nodes.Len()))
+	var limit K
+	for i, word := range nodes.words {
+		for ; word != 0; word &= word - 1 {
+			index := i*wordBits + bits.TrailingZeros64(word)
+			if len(hosts) < count {
+				hosts = append(hosts, nil)
+			} else if keys[index] >= limit {
+				continue
+			}
+			place := len(hosts) - 1
+			for ; place > 0 && keys[hosts[place-1].Index] > keys[index]; place-- {
+				hosts[place] = hosts[place-1]
+			}
+			hosts[place] = nodes.hosts[index]
+			limit = keys[hosts[len(hosts)-1].Index]
+		}
+	}
+	return hosts
 }

@@ -120,23 +120,5 @@ func (c *Cluster) weigh(host *snapshot.Host) {
 
 // Idlest returns up to count of some nodes, by Load and then by name.
 func (c *Cluster) Idlest(nodes Nodes, count int) []*snapshot.Host {
-	var idlest []*snapshot.Host
-	limit := 0.0
-	for i, word := range nodes.words {
-		for ; word != 0; word &= word - 1 {
-			index := i*wordBits + bits.TrailingZeros64(word)
-			if len(idlest) < count {
-				idlest = append(idlest, nil)
-			} else if c.loads[index] >= limit {
-				continue
-			}
-			place := len(idlest) - 1
-			for ; place > 0 && c.Load(idlest[place-1]) > c.loads[index]; place-- {
-				idlest[place] = idlest[place-1]
-			}
-			idlest[place] = c.Hosts[index]
-			limit = c.Load(idlest[len(idlest)-1])
-		}
-	}
-	return idlest
+	return lowest(nodes, c.loads, count)
 }

@@ -2,7 +2,7 @@ package fit
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +15,8 @@ const (
 	smallestSample = 100
 	// starts is how many places of the ring stand for all at which a sample can begin.
 	starts = 32
-	// shortlistTries is how many of a cell's nodes must refuse a pod before the rest are taken to.
-	shortlistTries = 4
+	// stride takes the starts in an order in which the first few are far apart.
+	stride = 13
 )
 
 // sampleSize is how many nodes that fit the scheduler looks for: half of a small cluster, and a twentieth of a huge one.
@@ -39,168 +39,65 @@ func (c *Cluster) schedulersOrder() []*snapshot.Host {
 	return ring
 }
 
-// Samples returns what the scheduler may compare. In a large cluster it goes on round the
-// ring from where the last pod left it, and stops when it has enough nodes.
-func (g *Scoring) Samples() []Sample {
-	fitting := slices.Collect(g.Fitting().All())
-	slices.SortFunc(fitting, func(a, b *snapshot.Host) int { return g.scorer.turns[a.Index] - g.scorer.turns[b.Index] })
-	size := min(len(fitting), sampleSize(len(g.scorer.ring)))
-	ratings := g.rate(fitting, size)
-	if size == len(fitting) {
-		return []Sample{ratings}
-	}
-	ratings = append(ratings, ratings[:size]...)
-	samples := make([]Sample, starts)
-	for i := range samples {
-		samples[i] = ratings[i*len(fitting)/starts:][:size]
-	}
-	return samples
+// Draw is some of the equally likely samples that the scheduler may take at one moment.
+type Draw struct {
+	Samples []Sample
+	Of      int
 }
 
-// shortlist finds the nodes that matter in a large cluster, without looking at them all. The ring is cut
-// into stretches so short that every sample holds a whole one, and each stretch into cells by kind of node.
-type shortlist struct {
-	keys      []string
-	stretches [][]*cell
-	cellOf    []*cell
-	// seen is how many of the cluster's changes the order of the cells has followed.
-	seen int
-}
-
-// cell has its idlest node first, unless it is stale.
-type cell struct {
-	hosts []*snapshot.Host
-	nodes Nodes
-	stale bool
-}
-
-func (s *Scorer) fillShortlist(keys []string, kind func(*snapshot.Host) string) {
-	count := len(s.ring)
-	if count <= smallestSample {
-		return
-	}
-	l, half := &s.shortlist, sampleSize(count)/2
-	*l = shortlist{keys: keys, stretches: make([][]*cell, (count+half-1)/half), cellOf: make([]*cell, count), seen: len(s.cluster.changes)}
-	for i := range l.stretches {
-		cells := map[string]*cell{}
-		for _, host := range s.ring[i*count/len(l.stretches) : (i+1)*count/len(l.stretches)] {
-			name := kind(host)
-			for _, key := range keys {
-				name += " " + host.Labels[key]
-			}
-			for _, taint := range host.Taints {
-				name += " " + taint.ToString()
-			}
-			if cells[name] == nil {
-				cells[name] = &cell{nodes: s.cluster.NoNodes()}
-				l.stretches[i] = append(l.stretches[i], cells[name])
-			}
-			cells[name].hosts, l.cellOf[host.Index] = append(cells[name].hosts, host), cells[name]
-			cells[name].nodes.Add(host)
-			s.reweigh(host)
+// Draws yields what the scheduler may compare at each moment: first one sample, then more, then all. In a large cluster it goes on round
+// the ring from where the last pod left it, and stops when it has enough nodes. Of nodes that differ only in their resources, and that
+// alike does not part, a sample holds only the best few. The scorer serves one such loop at a time.
+func (s *Scorer) Draws(checks []*Check, alike *Likeness, few int) iter.Seq[[]Draw] {
+	return func(yield func([]Draw) bool) {
+		s.priced.Clear()
+		draws, samplers, most := make([]Draw, len(checks)), make([]func(start int) Sample, len(checks)), 1
+		for i, check := range checks {
+			samplers[i], draws[i].Of = s.For(check).sampler(alike, few)
+			most = max(most, draws[i].Of)
 		}
-	}
-}
-
-func (s *Scorer) reweigh(host *snapshot.Host) {
-	if host != nil {
-		s.shortlist.cellOf[host.Index].stale = true
-	}
-}
-
-// Shortlist rates the idlest node of each kind for each stretch of the ring, and apart from those every node that differs from its
-// kind by a pod that counts, or is among singled. Nodes that alike parts are of different kinds. It returns nothing for a small cluster.
-func (g *Scoring) Shortlist(singled []*snapshot.Host, alike *Likeness) (stretches []Sample, singular Sample) {
-	l := &g.scorer.shortlist
-	if l.stretches == nil || g.cluster.Thorough {
-		return nil, nil
-	}
-	apart := g.singularNodes(alike)
-	for _, host := range singled {
-		apart.Add(host)
-	}
-	var kinds []Nodes
-	for _, class := range alike.Classes(g.selects.Minus(apart)) {
-		kinds = append(kinds, class.clone())
-	}
-	for _, change := range g.cluster.changes[l.seen:] {
-		g.scorer.reweigh(change.before.host)
-		g.scorer.reweigh(g.cluster.HostOf(change.pod))
-	}
-	l.seen = len(g.cluster.changes)
-
-	var hosts []*snapshot.Host
-	ends := make([]int, len(l.stretches))
-	for i, cells := range l.stretches {
-		for _, cell := range cells {
-			for _, kind := range kinds {
-				if host := g.idlest(cell, kind); host != nil {
-					hosts = append(hosts, host)
+		for _, count := range []int{1, starts / 4, starts} {
+			for i := range draws {
+				for d := &draws[i]; len(d.Samples) < min(count, d.Of); {
+					d.Samples = append(d.Samples, samplers[i](len(d.Samples)*stride%starts))
 				}
 			}
-		}
-		ends[i] = len(hosts)
-	}
-	for host := range apart.All() {
-		if g.Node(host).Fits() {
-			hosts = append(hosts, host)
+			if !yield(draws) || count == most {
+				return
+			}
 		}
 	}
-	ratings, start := g.rate(hosts, sampleSize(len(g.scorer.ring))), 0
-	for _, end := range ends {
-		stretches, start = append(stretches, ratings[start:end]), end
-	}
-	return stretches, ratings[start:]
 }
 
-// singularNodes returns those with a pod that counts. It parts the others by each score in which nodes of one cell can differ.
-func (g *Scoring) singularNodes(alike *Likeness) Nodes {
-	apart, byName := g.cluster.NoNodes(), g.cluster.Level(corev1.LabelHostname)
-	for host := range g.images {
-		apart.Add(host)
+// sampler returns how to take the sample that begins at one of the starts, and how many there are.
+func (g *Scoring) sampler(alike *Likeness, few int) (func(start int) Sample, int) {
+	s := g.scorer
+	g.Distinguish(alike)
+	alike.singular.Join(g.singularNodes(alike, nil))
+	fitting := alike.Where(g.selects, func(host *snapshot.Host) bool { return g.Node(host).Fits() })
+	size, count := sampleSize(len(s.ring)), starts
+	if fitting.Len() <= size {
+		size, count = fitting.Len(), 1
 	}
-	unique := len(byName.Names) == len(g.cluster.Hosts)
-	for _, rule := range g.rules {
-		if rule.level == byName && unique {
-			apart.Join(byName.Nodes(slices.Collect(maps.Keys(rule.counts))...))
-		} else if !slices.Contains(g.scorer.shortlist.keys, rule.level.Key) {
-			SplitByAmount(alike, rule.level, rule.counts)
+	rate := g.rater(fitting, size)
+	return func(start int) (sample Sample) {
+		nodes := g.cluster.NoNodes()
+		for turn, found := start*len(s.ring)/starts, 0; found < size; turn++ {
+			if host := s.ring[turn%len(s.ring)]; fitting.Has(host) {
+				nodes.Add(host)
+				found++
+			}
 		}
-	}
-	for level, amounts := range g.affinity {
-		if level == byName && unique {
-			apart.Join(byName.Nodes(slices.Collect(maps.Keys(amounts))...))
-		} else if !slices.Contains(g.scorer.shortlist.keys, level.Key) {
-			SplitByAmount(alike, level, amounts)
+		// Moments differ in the price of the source alone, which is like no other node.
+		for host := range nodes.Minus(s.priced).All() {
+			s.prices[host.Index] = -g.resourceScore(host)
 		}
-	}
-	for _, term := range g.preferredNodes() {
-		alike.splitByTerms(term.Preference)
-	}
-	return apart
-}
-
-func (g *Scoring) idlest(c *cell, among Nodes) *snapshot.Host {
-	if !c.nodes.Meets(among) {
-		return nil
-	}
-	if loads := g.cluster.loads; c.stale {
-		slices.SortFunc(c.hosts, func(a, b *snapshot.Host) int {
-			return cmp.Or(cmp.Compare(loads[a.Index], loads[b.Index]), a.Index-b.Index)
-		})
-		c.stale = false
-	}
-	refusals := 0
-	for _, host := range c.hosts {
-		if !among.Has(host) {
-			continue
+		s.priced.Join(nodes)
+		for _, class := range alike.Classes(nodes) {
+			for _, host := range lowest(class, s.prices, few) {
+				sample = append(sample, rate(host))
+			}
 		}
-		if g.Node(host).Fits() {
-			return host
-		}
-		if refusals++; refusals == shortlistTries {
-			break
-		}
-	}
-	return nil
+		return sample
+	}, count
 }

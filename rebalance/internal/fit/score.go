@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -34,9 +35,11 @@ var scoresChangeOfBalance = version.MajorMinor(1, 36)
 // Scorer estimates the scores of the scheduler's default profile. It holds what all pods share.
 type Scorer struct {
 	cluster *Cluster
-	// ring is the order in which the scheduler tries nodes, and turns has each host's place in it.
-	ring  []*snapshot.Host
-	turns []int
+	// ring is the order in which the scheduler tries nodes.
+	ring []*snapshot.Host
+	// prices has, for each host that is priced, its resource score in the present Draws, negated.
+	prices []int64
+	priced Nodes
 	// unrequested has, for each host, the defaults of its pods that request nothing.
 	unrequested []snapshot.Resources
 	swayers     termIndex[swayer]
@@ -54,9 +57,8 @@ type swayer struct {
 // but their pods, and keys lists the labels in which they agree. The cluster may Move, but not Undo.
 func (c *Cluster) NewScorer(keys []string, kind func(*snapshot.Host) string) *Scorer {
 	s := &Scorer{cluster: c, ring: c.schedulersOrder(), unrequested: make([]snapshot.Resources, len(c.Hosts)), swayers: termIndex[swayer]{}}
-	s.turns = make([]int, len(c.Hosts))
+	s.prices, s.priced = make([]int64, len(c.Hosts)), c.NoNodes()
 	for i, host := range c.Hosts {
-		s.turns[s.ring[i].Index] = i
 		for _, pod := range host.Pods {
 			s.unrequested[i] = s.unrequested[i].Plus(defaultsFor(pod.Requests))
 		}
@@ -182,6 +184,33 @@ func (g *Scoring) countOwnRules() {
 	}
 }
 
+// singularNodes returns those with a pod that counts. It parts the others by their affinities and crowding, but for the agreed labels.
+func (g *Scoring) singularNodes(alike *Likeness, agreed []string) Nodes {
+	apart, byName := g.cluster.NoNodes(), g.cluster.Level(corev1.LabelHostname)
+	for host := range g.images {
+		apart.Add(host)
+	}
+	unique := len(byName.Names) == len(g.cluster.Hosts)
+	for _, rule := range g.rules {
+		if rule.level == byName && unique {
+			apart.Join(byName.Nodes(slices.Collect(maps.Keys(rule.counts))...))
+		} else if !slices.Contains(agreed, rule.level.Key) {
+			SplitByAmount(alike, rule.level, rule.counts)
+		}
+	}
+	for level, amounts := range g.affinity {
+		if level == byName && unique {
+			apart.Join(byName.Nodes(slices.Collect(maps.Keys(amounts))...))
+		} else if !slices.Contains(agreed, level.Key) {
+			SplitByAmount(alike, level, amounts)
+		}
+	}
+	for _, term := range g.preferredNodes() {
+		alike.splitByTerms(term.Preference)
+	}
+	return apart
+}
+
 // Rating is what the plugins make of one node, before they weigh it against the others in a Sample.
 type Rating struct {
 	*snapshot.Host
@@ -196,36 +225,31 @@ type Rating struct {
 // unranked is the crowding of a node that lacks the label of one of the pod's rules.
 const unranked = -1
 
-// rate rates nodes that fit, for samples of that size.
-func (g *Scoring) rate(hosts []*snapshot.Host, size int) []Rating {
+// rater returns how to rate one of some nodes that fit, for samples of that size.
+func (g *Scoring) rater(nodes Nodes, size int) func(*snapshot.Host) Rating {
 	// A rule counts for more the more domains there are.
 	weights := make([]float64, len(g.rules))
 	for i, rule := range g.rules {
 		domains := size
 		if rule.level.Key != corev1.LabelHostname {
-			seen := map[Domain]bool{}
-			for _, host := range hosts {
-				if domain := rule.level.Of(host); domain != Nowhere || !g.ownRules {
-					seen[domain] = true
-				}
+			if domains = rule.level.reached(nodes); !g.ownRules && !nodes.Within(rule.level.Labelled) {
+				domains++
 			}
-			domains = min(size, len(seen))
 		}
-		weights[i] = math.Log(float64(domains + 2))
+		weights[i] = math.Log(float64(min(size, domains) + 2))
 	}
 	image := max(0, assumedImageMB*len(g.images)/len(g.cluster.Hosts)-smallestImageMB) * maxScore / (largestImageMB - smallestImageMB)
 	nodeAffinity := g.nodePreference()
-	ratings := make([]Rating, len(hosts))
-	for i, host := range hosts {
-		ratings[i] = Rating{
+	return func(host *snapshot.Host) Rating {
+		rating := Rating{
 			Host: host, absolute: g.resourceScore(host), nodeAffinity: nodeAffinity(host), podAffinity: g.affinity.at(host),
 			softTaints: int64(g.SoftTaints(host)), crowding: g.crowding(host, weights),
 		}
 		if g.images[host] {
-			ratings[i].absolute += int64(image)
+			rating.absolute += int64(image)
 		}
+		return rating
 	}
-	return ratings
 }
 
 func (g *Scoring) crowding(host *snapshot.Host, weights []float64) int64 {

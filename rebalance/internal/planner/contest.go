@@ -68,9 +68,8 @@ type loss struct {
 	to        *snapshot.Host
 	landing   landing
 	unopposed bool
-	// samples counts those in which the move may be wasted, and costly is true if it may then lose more than the eviction.
-	samples int
-	costly  bool
+	// often is true if the move may be wasted in too many samples, and costly if it may lose more than the eviction in one.
+	often, costly bool
 }
 
 // A large cluster often has an unlucky sample. A move goes ahead if at worst it gains nothing, in one of so many.
@@ -103,20 +102,26 @@ func (t *contest) enter(sample fit.Sample) {
 }
 
 // fullContest returns the nodes to taint, and how the move could be wasted in spite of them.
-func (c *candidate) fullContest() ([]*snapshot.Host, loss) {
-	t := c.newContest()
-	var moments [][]fit.Sample
-	for _, check := range c.checks {
-		moments = append(moments, t.scorer.For(check).Samples())
+func (c *candidate) fullContest() (tainted []*snapshot.Host, lost loss) {
+	t, p, alike := c.newContest(), c.planner, c.likeness()
+	alike.Split(p.cluster.Level(fit.EachNode).Named(p.StuckTaints...))
+	// Among alike nodes, the taints go to the best, and the next is the only other that can win.
+	few := p.Policy.SteerLimit + 1
+	if c.SoftTaints(c.targets[0]) > 0 {
+		// A second taint on any node would change the scores of all.
+		few = len(p.Cluster.Hosts)
 	}
-	samples := slices.Concat(moments...)
-	for _, sample := range samples {
-		t.enter(sample)
-	}
-	tainted, lost := t.play(samples, func(*snapshot.Host) bool { return true })
-	tooOften := func(samples []fit.Sample) bool { return t.worstLoss(samples).samples*oneUnluckyIn > len(samples) }
-	if lost.landing == noGain && !lost.costly && !slices.ContainsFunc(moments, tooOften) {
-		return tainted, loss{}
+	for draws := range t.scorer.Draws(c.checks, alike, few) {
+		taints, worst := t.play(draws, func(*snapshot.Host) bool { return true })
+		if worst.landing <= noGain && !worst.costly && !worst.often {
+			tainted, lost = taints, loss{}
+		} else if lost.to == nil {
+			tainted, lost = taints, worst
+		}
+		// More samples would have to share the same taints. Should that help by chance, the move is only held.
+		if lost.to != nil && !p.cluster.Thorough {
+			break
+		}
 	}
 	return tainted, lost
 }
@@ -151,29 +156,36 @@ func (c *candidate) winsShortlist() bool {
 			samples = append(samples, slices.Concat(stretch, everywhere))
 		}
 	}
-	_, lost := t.play(samples, func(host *snapshot.Host) bool {
+	_, lost := t.play([]fit.Draw{{Samples: samples, Of: len(samples)}}, func(host *snapshot.Host) bool {
 		return layout.on(host) > 0 || t.rivals[host.Index].landing == onBadNode
 	})
 	return lost.to == nil
 }
 
 // play taints the worst nodes first: bad ones, those that would win, the source, then by replicas and by score.
-func (t *contest) play(samples []fit.Sample, mayTaint func(*snapshot.Host) bool) ([]*snapshot.Host, loss) {
-	if !t.steerable() {
-		return nil, t.worstLoss(samples)
+func (t *contest) play(draws []fit.Draw, mayTaint func(*snapshot.Host) bool) ([]*snapshot.Host, loss) {
+	var samples []fit.Sample
+	for _, draw := range draws {
+		samples = append(samples, draw.Samples...)
 	}
-	for _, name := range t.planner.StuckTaints {
-		if host := t.planner.Cluster.Host(name); host != nil && t.rivals[host.Index].landing != unjudged {
-			t.rivals[host.Index].tainted = true
-		}
+	for _, sample := range samples {
+		t.enter(sample)
+	}
+	if !t.steerable() {
+		return nil, t.worstLoss(draws)
+	}
+	for _, host := range t.entered {
+		t.rivals[host.Index].tainted = slices.Contains(t.planner.StuckTaints, host.Name)
 	}
 	for _, sample := range samples {
 		best := t.score(sample)
 		for i, node := range sample {
+			r, lead := &t.rivals[node.Index], t.scores[i]-best
 			// Where no node helps, a taint can only keep the replacement from harm.
-			if r := &t.rivals[node.Index]; best != unopposed || r.landing > noGain {
-				r.lead = max(r.lead, t.scores[i]-best)
+			if best == unopposed && r.landing == noGain {
+				lead += math.MinInt32
 			}
+			r.lead = max(r.lead, lead)
 		}
 	}
 	hosts := slices.DeleteFunc(slices.Clone(t.entered), func(host *snapshot.Host) bool {
@@ -188,23 +200,24 @@ func (t *contest) play(samples []fit.Sample, mayTaint func(*snapshot.Host) bool)
 		}
 		return cmp.Or(order, cmp.Compare(y.lead, x.lead), a.Index-b.Index)
 	})
-	tainted, lost := t.try(samples, hosts)
-	if lost.to == nil {
+	lesser := func(host *snapshot.Host) bool { return t.rivals[host.Index].landing == lesserGain }
+	tainted, lost := t.try(draws, hosts)
+	if lost.to == nil || !slices.ContainsFunc(tainted, lesser) {
 		return tainted, lost
 	}
 	// A lesser gain is better than none, and taints on such nodes may be what lets a worse one win.
 	for _, host := range tainted {
 		t.rivals[host.Index].tainted = false
 	}
-	return t.try(samples, slices.DeleteFunc(hosts, func(host *snapshot.Host) bool { return t.rivals[host.Index].landing == lesserGain }))
+	return t.try(draws, slices.DeleteFunc(hosts, lesser))
 }
 
-func (t *contest) try(samples []fit.Sample, hosts []*snapshot.Host) ([]*snapshot.Host, loss) {
+func (t *contest) try(draws []fit.Draw, hosts []*snapshot.Host) ([]*snapshot.Host, loss) {
 	hosts = hosts[:min(len(hosts), t.planner.Policy.SteerLimit)]
 	for _, host := range hosts {
 		t.rivals[host.Index].tainted = true
 	}
-	return hosts, t.worstLoss(samples)
+	return hosts, t.worstLoss(draws)
 }
 
 // unopposed is lower than any score.
@@ -222,29 +235,37 @@ func (t *contest) score(sample fit.Sample) int64 {
 	return best
 }
 
-// worstLoss counts a tie as lost, since the scheduler breaks it by chance.
-func (t *contest) worstLoss(samples []fit.Sample) (worst loss) {
+func (t *contest) worstLoss(draws []fit.Draw) (worst loss) {
+	for _, draw := range draws {
+		lost := 0
+		for _, sample := range draw.Samples {
+			if t.loses(sample, &worst) {
+				lost++
+			}
+		}
+		worst.often = worst.often || lost*oneUnluckyIn > draw.Of
+	}
+	return worst
+}
+
+// loses counts a tie as lost, since the scheduler breaks it by chance. It adds the winners to worst.
+func (t *contest) loses(sample fit.Sample, worst *loss) (lost bool) {
+	if len(sample) == 0 {
+		return false
+	}
 	wasted := noGain
 	if t.strategy == state.Surge {
 		wasted = forbidden
 	}
-	for _, sample := range samples {
-		helpful := t.score(sample)
-		if len(sample) == 0 {
-			continue
-		}
-		best, lost := slices.Max(t.scores), false
-		for i, node := range sample {
-			if landing := t.rivals[node.Index].landing; t.scores[i] == best && landing >= wasted {
-				lost, worst.costly = true, worst.costly || t.concession(node.Host) != "" || t.subject.layout.effect(t.Source, node.Host).harmed != nil
-				if landing > worst.landing {
-					worst.to, worst.landing, worst.unopposed = node.Host, landing, helpful == unopposed
-				}
+	helpful := t.score(sample)
+	best := slices.Max(t.scores)
+	for i, node := range sample {
+		if landing := t.rivals[node.Index].landing; t.scores[i] == best && landing >= wasted {
+			lost, worst.costly = true, worst.costly || t.concession(node.Host) != "" || t.subject.layout.effect(t.Source, node.Host).harmed != nil
+			if landing > worst.landing || landing == worst.landing && node.Index < worst.to.Index {
+				worst.to, worst.landing, worst.unopposed = node.Host, landing, helpful == unopposed
 			}
 		}
-		if lost {
-			worst.samples++
-		}
 	}
-	return worst
+	return lost
 }

@@ -66,11 +66,12 @@ func (p *planner) next() Pass {
 	pass.Critical = critical
 	for _, s := range subjects {
 		pass.addRisk(p.risk(s.Workload))
+		cursor := p.cursor
 		d := p.decide(s)
 		if d.candidate != nil && pass.First == nil {
-			// The move that is really made rests on no short cut.
+			// The move that is really made does not rest on the shortlist.
 			if why := d.outvotedByAny(); why.Blocks() {
-				d = decision{why: why, pod: d.pod}
+				d, p.cursor = decision{why: why, pod: d.pod}, cursor
 			}
 		}
 		pass.Holds = append(pass.Holds, p.holds(s, d)...)

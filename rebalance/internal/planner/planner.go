@@ -40,7 +40,7 @@ type planner struct {
 	contest *contest
 	// spare is a layout that is no longer needed, or nil. The next one takes over its memory.
 	spare *layout
-	// cursor is where the next search for targets starts.
+	// cursor is where the next search for targets starts. A search that ends in a hold leaves it.
 	cursor int
 	// wake is the earliest time at which a hold ends by itself.
 	wake time.Time
@@ -105,11 +105,13 @@ func (d decision) hold(s *subject, member *snapshot.Workload) Hold {
 
 // decide finds a subject's next step. A move for which this is the wrong time becomes a reason to stay.
 func (p *planner) decide(s *subject) decision {
+	cursor := p.cursor
 	d := p.bestMove(s)
 	if d.candidate == nil {
 		return d
 	}
 	if why := cmp.Or(p.restacking(s), p.stopped, p.haltIn(s.Ref.Namespace), p.outsideWindow(d.marks.Windows), p.exhausted); why.Blocks() {
+		p.cursor = cursor
 		return decision{why: why, pod: d.pod}
 	}
 	return d
@@ -142,11 +144,12 @@ func (p *planner) bestMove(s *subject) decision {
 			if best.candidate != nil && p.byCost(victim.Pod, best.Victim) >= 0 && (!best.effect.concedes || victim.owner == best.owner) {
 				continue
 			}
-			c := p.newCandidate(s, victim)
+			c, cursor := p.newCandidate(s, victim), p.cursor
 			// Only the first reason is shown.
 			c.unexplained = best.pod.Pod != nil
 			switch why := c.consider(source.ceiling); {
 			case why.Blocks():
+				p.cursor = cursor
 				if best.pod.Pod == nil {
 					best = decision{why: why, pod: victim}
 				}
@@ -168,7 +171,7 @@ func (p *planner) twins(a, b replica) bool {
 	return !p.cluster.Thorough && a.owner == b.owner && a.Shape == b.Shape && a.Labels == b.Labels && len(a.Claims)+len(b.Claims) == 0
 }
 
-// bindsTwins reports whether what holds the victim owes nothing to its name or age, or to where a search began.
+// bindsTwins reports whether what holds the victim owes nothing to its name or age.
 func (c *candidate) bindsTwins(why reason.Why) bool {
-	return len(c.targets) == 0 && c.marks.Protected == 0 && why.Code != reason.OtherRevision
+	return c.marks.Protected == 0 && why.Code != reason.OtherRevision
 }

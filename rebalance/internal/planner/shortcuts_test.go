@@ -1,11 +1,14 @@
 package planner
 
 import (
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -47,5 +50,46 @@ func TestShortCutsChangeNoPlan(t *testing.T) {
 		if moves < 500 || holds[code] < 5 {
 			t.Errorf("%d moves and %d holds for %s prove little", moves, holds[code], code)
 		}
+	}
+}
+
+func TestShortCutsChangeNoContestInALargeCluster(t *testing.T) {
+	wins, losses := 0, 0
+	for seed := range uint64(15) {
+		c := racks(seed)
+		if seed >= 12 {
+			// Whole samples then hold no node that helps, and some hold a last resort.
+			addNodes(c, "a", 150+int(seed%5)*50, "")
+			for i, name := range slices.Sorted(maps.Keys(c.Nodes)) {
+				if i%(7+int(seed)) == 0 {
+					c.Nodes[name].Labels["karpenter.sh/capacity-type"] = "spot"
+				}
+			}
+		}
+		in := input(c)
+		in.Policy.SteerLimit = []int{2, 20, 5}[seed%3]
+		if seed%4 == 0 {
+			in.StuckTaints = []string{"n2", "a010", "b130"}
+		}
+		quick, slow := newPlanner(in), thorough(in)
+		subjects, _ := quick.subjects(func(*snapshot.Workload) bool { return false })
+		copies, _ := slow.subjects(func(*snapshot.Workload) bool { return false })
+		for i, s := range subjects {
+			got, want := quick.decide(s), slow.decide(copies[i])
+			switch {
+			case got.why != want.why:
+				t.Errorf("seed %d, %s: got %+v, want %+v", seed, s.Ref, got.why, want.why)
+			case got.why.Code == reason.Outvoted:
+				losses++
+			case got.candidate != nil:
+				if diff := cmp.Diff(want.move(), got.move()) + cmp.Diff(want.steering(), got.steering()); diff != "" {
+					t.Errorf("seed %d, %s (-thorough +quick):\n%s", seed, s.Ref, diff)
+				}
+				wins++
+			}
+		}
+	}
+	if wins < 100 || losses < 20 {
+		t.Errorf("%d moves and %d holds prove little", wins, losses)
 	}
 }

@@ -26,19 +26,15 @@ func (p *planner) simulate() Plan {
 	}
 	subjects, _ := p.subjects(func(*snapshot.Workload) bool { return false })
 	decisions, moved := map[*subject]decision{}, map[*subject]bool{}
-	// A decision stands until something moves, or searches begin elsewhere.
-	type progress struct{ moves, cursor int }
-	decidedAt := map[*subject]progress{}
+	// A decision stands until something moves.
+	decidedAt := map[*subject]int{}
 	step := func(s *subject) bool {
-		now := progress{len(plan.Moves), p.cursor}
-		if at, decided := decidedAt[s]; decided && at == now && !p.cluster.Thorough {
+		if at, decided := decidedAt[s]; decided && at == len(plan.Moves) && !p.cluster.Thorough {
 			return false
 		}
 		d := p.decide(s)
 		if d.candidate == nil {
-			if decisions[s], s.last = d, nil; p.cursor == now.cursor {
-				decidedAt[s] = now
-			}
+			decisions[s], decidedAt[s], s.last = d, len(plan.Moves), nil
 			return false
 		}
 		move := d.move()

@@ -74,7 +74,7 @@ func (c *candidate) outvoted() reason.Why {
 
 func (c *candidate) steersSoftly() bool { return c.planner.Policy.Steer && !c.planner.Policy.Gates() }
 
-// outvotedByAny is outvoted with no short cut.
+// outvotedByAny is outvoted without the shortlist.
 func (c *candidate) outvotedByAny() reason.Why {
 	if !c.steersSoftly() {
 		return reason.Why{}

@@ -175,26 +175,31 @@ func prefersRack(name string) clustertest.Edit {
 	}
 }
 
+// racks has more nodes than the scheduler scores, unevenly loaded, and 28 workloads with every kind of preference.
+func racks(seed uint64) *cluster {
+	random, c := rand.New(rand.NewPCG(seed, 0)), clustertest.New("n1:a n2:a n3:b")
+	for _, zone := range strings.Fields("a a a b b b c c c") {
+		addNodes(c, zone, 12+random.IntN(30), fmt.Sprintf("cpu=%dm", 500*random.IntN(5)))
+	}
+	for i, name := range slices.Sorted(maps.Keys(c.Nodes)) {
+		c.Nodes[name].Labels["rack"] = fmt.Sprint(i / (5 + int(seed%8)*10))
+	}
+	home := c.Nodes["n1"].Labels["rack"]
+	for i, on := range []string{"n1 n1", "n1 n2", "n1 n2 n3", "n1 n1 n3"} {
+		for j, rule := range []clustertest.Edit{
+			func(*corev1.PodTemplateSpec) {}, toleratesAll, clustertest.Spreads(zone, 1, corev1.ScheduleAnyway), clustertest.Spreads(host, 1, corev1.DoNotSchedule),
+			clustertest.Spreads("rack", 1, corev1.ScheduleAnyway), prefersRack(home), prefersRack(fmt.Sprint(random.IntN(4))),
+		} {
+			c.Deployment(fmt.Sprint("web-", i, j), on, clustertest.Requests("cpu=10m"), rule)
+		}
+	}
+	return c
+}
+
 func TestAWinOnTheShortlistIsAWinAmongAllNodes(t *testing.T) {
 	wins, losses := 0, 0
 	for seed := range uint64(8) {
-		random, c := rand.New(rand.NewPCG(seed, 0)), clustertest.New("n1:a n2:a n3:b")
-		for _, zone := range strings.Fields("a a a b b b c c c") {
-			addNodes(c, zone, 12+random.IntN(30), fmt.Sprintf("cpu=%dm", 500*random.IntN(5)))
-		}
-		for i, name := range slices.Sorted(maps.Keys(c.Nodes)) {
-			c.Nodes[name].Labels["rack"] = fmt.Sprint(i / (5 + int(seed%8)*10))
-		}
-		home := c.Nodes["n1"].Labels["rack"]
-		for i, on := range []string{"n1 n1", "n1 n2", "n1 n2 n3", "n1 n1 n3"} {
-			for j, rule := range []clustertest.Edit{
-				func(*corev1.PodTemplateSpec) {}, toleratesAll, clustertest.Spreads(zone, 1, corev1.ScheduleAnyway), clustertest.Spreads(host, 1, corev1.DoNotSchedule),
-				clustertest.Spreads("rack", 1, corev1.ScheduleAnyway), prefersRack(home), prefersRack(fmt.Sprint(random.IntN(4))),
-			} {
-				c.Deployment(fmt.Sprint("web-", i, j), on, clustertest.Requests("cpu=10m"), rule)
-			}
-		}
-		p := newPlanner(input(c))
+		p := newPlanner(input(racks(seed)))
 		subjects, _ := p.subjects(func(*snapshot.Workload) bool { return false })
 		for _, s := range subjects {
 			switch d := p.decide(s); {
@@ -209,6 +214,22 @@ func TestAWinOnTheShortlistIsAWinAmongAllNodes(t *testing.T) {
 	}
 	if wins < 112 || losses == 0 {
 		t.Errorf("of 224 workloads, the shortlist decided %d and %d were held", wins, losses)
+	}
+}
+
+func TestSoftlyTaintedNodesDoNotHideTheOthersInALargeCluster(t *testing.T) {
+	for tainted, want := range map[int]reason.Code{40: "", 120: reason.BadNodeRisk} {
+		c := clustertest.New("n1:a sick:b")
+		c.Nodes["sick"].Status.Conditions = append(c.Nodes["sick"].Status.Conditions, corev1.NodeCondition{Type: corev1.NodeDiskPressure, Status: corev1.ConditionTrue})
+		for i := range 120 {
+			if node := c.Node(fmt.Sprintf("b%03d", i), "b"); i < tainted {
+				node.Spec.Taints = []corev1.Taint{{Key: "example.com/reserved", Effect: corev1.TaintEffectPreferNoSchedule}}
+			}
+		}
+		c.Deployment("web", "n1 n1")
+		if pass := Next(input(c)); (pass.First == nil) != (want != "") || want != "" && pass.Holds[0].Reason != want {
+			t.Errorf("with %d of 120 targets tainted, got %+v, want %q", tainted, pass, want)
+		}
 	}
 }
 

@@ -31,26 +31,29 @@ func (c *candidate) findTargets(ceiling int) reason.Why {
 
 func (c *candidate) search(ceiling int) {
 	p, alike := c.planner, c.likeness()
-	best, found := effect{gain: ceiling}.rank(), 0
+	best, found, listed := effect{gain: ceiling}.rank(), false, 0
 	untried, wanted := p.cluster.AllNodes(), p.cluster.NoNodes()
 	for host := range untried.From(p.cursor + 1) {
 		e := c.effectOf(host)
-		if !e.helps() || found > 0 && e.rank() < c.effect.rank() || !c.usable(host) {
+		if !e.helps() || found && e.rank() < c.effect.rank() || !c.usable(host) {
 			alike.Take(untried, host)
 			continue
 		}
-		if found == 0 || e.rank() > c.effect.rank() {
-			c.effect, found = e, 0
+		if !found || e.rank() > c.effect.rank() {
+			c.effect, found = e, true
 			wanted.Clear()
 		}
-		if found++; len(p.Cluster.Hosts) <= smallCluster || e.rank() != best {
+		if len(p.Cluster.Hosts) <= smallCluster || e.rank() != best || c.SoftTaints(host) > 0 {
 			wanted.Join(alike.Take(untried, host))
-		} else if wanted.Add(host); found == maxListedTargets {
+			continue
+		}
+		wanted.Add(host)
+		if listed++; listed == maxListedTargets {
 			p.cursor = host.Index
 			break
 		}
 	}
-	if found > 0 {
+	if found {
 		c.targets = c.likeliest(wanted)
 	}
 }
