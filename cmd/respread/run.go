@@ -53,9 +53,13 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 	case s.State == "" && !s.DryRun:
 		return errors.New("there is no home directory to keep the history in: give --state FILE")
 	}
-	// The loop makes little garbage, so collecting it sooner costs little, and saves a sixth of the memory.
+	// Collecting garbage sooner saves memory. It costs little, and least in the loop, which makes little garbage once it has read the cluster.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		percent := 35
+		if s.Once {
+			percent = 50
+		}
+		debug.SetGCPercent(percent)
 	}
 	cluster, err := a.connect(ctx)
 	if err == nil && len(args) > 0 {
