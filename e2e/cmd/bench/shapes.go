@@ -89,8 +89,17 @@ func checkShapePlan(text []byte, shape shapes.Shape, nodes int) error {
 			spread++
 		}
 	}
-	// Two of a workload's three replicas have to move.
-	if shape.Hold == "" && (spread != workloads || len(plan.Moves) != 2*workloads) || shape.Hold != "" && (len(plan.Holds) != workloads || len(plan.Moves) > 0) {
+	var right bool
+	switch {
+	case shape.Partly:
+		right = len(plan.Holds) > 0 && spread+len(plan.Holds) >= workloads
+	case shape.Hold != "":
+		right = len(plan.Holds) == workloads && len(plan.Moves) == 0
+	default:
+		// Two of a workload's three replicas have to move.
+		right = spread == workloads && len(plan.Moves) == 2*workloads
+	}
+	if !right {
 		return fmt.Errorf("of %d workloads the plan spreads %d in %d moves, and holds %d", workloads, spread, len(plan.Moves), len(plan.Holds))
 	}
 	return nil
@@ -103,12 +112,13 @@ func checkShapeAudit(text []byte, shape shapes.Shape, nodes int) error {
 	if err := json.Unmarshal(text, &audit); err != nil {
 		return fmt.Errorf("read the audit: %w", err)
 	}
-	outlook, found := "respread can fix it", 0
+	const fixable = "respread can fix it"
+	outlook, found := fixable, 0
 	if shape.Hold != "" {
 		outlook = "respread cannot fix it now (" + shape.Hold + ")"
 	}
 	for _, finding := range audit.Findings {
-		if finding.Code == "co-located" && strings.Contains(finding.Message, outlook) {
+		if finding.Code == "co-located" && (strings.Contains(finding.Message, outlook) || shape.Partly && strings.Contains(finding.Message, fixable)) {
 			found++
 		}
 	}

@@ -34,7 +34,9 @@ type Shape struct {
 	Name string
 	// Hold is the reason for which a plan leaves every workload alone, or "" if it spreads them all.
 	Hold string
-	// Gated is set where the scheduler would outvote taints, so that only the gate spreads them all.
+	// Partly is set where a plan spreads some workloads, and holds only the rest.
+	Partly bool
+	// Gated is set to steer with the gate, which the scheduler cannot outvote.
 	Gated bool
 
 	full, pinned, budgets, groups, honorsTaints bool
@@ -46,7 +48,8 @@ var All = []Shape{
 	{Name: "no node has room", Hold: "no-target", full: true},
 	{Name: "pinned by a node selector", Hold: "no-target", pinned: true},
 	{Name: "one namespace, matchExpressions budgets", budgets: true},
-	{Name: "groups of two workloads", Gated: true, groups: true},
+	{Name: "groups of two workloads, with the gate", Gated: true, groups: true},
+	{Name: "groups of two workloads, with taints", Hold: "outvoted", Partly: true, groups: true},
 	{Name: "nodeTaintsPolicy: Honor", honorsTaints: true},
 }
 
