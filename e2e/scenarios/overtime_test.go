@@ -108,6 +108,8 @@ func TestWorkloadThatIsRescaledAllTheTimeLeavesItsOnlyNode(t *testing.T) {
 	const settle = 20 * time.Minute
 	w := begin(t, played.Default, cluster.Nodes(2), pair)
 	flag := fmt.Sprint("--settle=", settle)
+	// A pod's age is in whole seconds, and the added replicas must be younger than the first two.
+	time.Sleep(time.Second)
 	for replicas := 3; replicas <= 4; replicas++ {
 		w.ExpectHold(w.Once(0, flag), pair, "settling", "")
 		// Half the settling time passes.
