@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/audit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/state"
 )
 
@@ -82,7 +82,7 @@ func (s *Snapshot) Audit(policy Policy, namespace string) Audit {
 // Report is Audit with the plan, the layouts and the recent moves.
 func (s *Snapshot) Report(policy Policy, namespace string) Report {
 	in := s.input(policy)
-	return s.report(policy, s.PlanIn(policy, namespace), func(w *snapshot.Workload) bool {
+	return s.report(policy, s.PlanIn(policy, namespace), func(w *cluster.Workload) bool {
 		return (namespace == "" || w.Ref.Namespace == namespace) && w.Desired > 0 && !w.Deleting && in.Critical(w)
 	})
 }
@@ -92,7 +92,7 @@ func (s *Snapshot) ReportOn(policy Policy, workload state.Workload) (Report, err
 	ref, err := s.Find(workload)
 	found := s.cluster.Workload(ref)
 	if err != nil {
-		i := slices.IndexFunc(s.cluster.Workloads, func(w *snapshot.Workload) bool {
+		i := slices.IndexFunc(s.cluster.Workloads, func(w *cluster.Workload) bool {
 			return w.Group != nil && workload == state.Workload{Namespace: w.Ref.Namespace, Name: w.Group.Name}
 		})
 		if i < 0 {
@@ -100,7 +100,7 @@ func (s *Snapshot) ReportOn(policy Policy, workload state.Workload) (Report, err
 		}
 		found = s.cluster.Workloads[i]
 	}
-	wanted := func(w *snapshot.Workload) bool { return w == found || w.Group != nil && w.Group == found.Group }
+	wanted := func(w *cluster.Workload) bool { return w == found || w.Group != nil && w.Group == found.Group }
 	if !s.input(policy).Critical(found) {
 		policy.All, policy.OnlyNamespaces, policy.ExcludeNamespaces, policy.ExcludeSelector = true, []string{found.Ref.Namespace}, nil, nil
 	}
@@ -116,8 +116,8 @@ func (s *Snapshot) ReportOn(policy Policy, workload state.Workload) (Report, err
 	return report, nil
 }
 
-func (s *Snapshot) report(policy Policy, plan Plan, wanted func(*snapshot.Workload) bool) Report {
-	workloads := slices.DeleteFunc(slices.Clone(s.cluster.Workloads), func(w *snapshot.Workload) bool { return !wanted(w) })
+func (s *Snapshot) report(policy Policy, plan Plan, wanted func(*cluster.Workload) bool) Report {
+	workloads := slices.DeleteFunc(slices.Clone(s.cluster.Workloads), func(w *cluster.Workload) bool { return !wanted(w) })
 	result := audit.Run(s.input(policy), plan, workloads)
 	report := Report{
 		Audit: Audit{Time: s.now.UTC().Truncate(time.Second), Workloads: len(workloads), Losses: result.Losses, Findings: result.Findings, NotCritical: plan.NotCritical},

@@ -13,17 +13,17 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/respread/respread/rebalance/internal/cleanup"
+	"github.com/respread/respread/rebalance/internal/controller"
 	"github.com/respread/respread/rebalance/internal/journal"
 	"github.com/respread/respread/rebalance/internal/live"
-	"github.com/respread/respread/rebalance/internal/loop"
 	"github.com/respread/respread/state"
 )
 
 // Options are the settings of Run.
-type Options = loop.Options
+type Options = controller.Options
 
 // DefaultOptions returns the options of a respread with no settings. Run needs a History too, but for a dry run.
-func DefaultOptions() Options { return loop.DefaultOptions() }
+func DefaultOptions() Options { return controller.DefaultOptions() }
 
 // Run stands for election, and as the leader moves replicas until ctx ends, or with
 // Once until none is left to move. It returns nil after it has tidied up, and an
@@ -42,7 +42,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	case !slices.Contains([]Steering{"", SteerTaints, SteerGate}, options.Policy.SteerWith):
 		return fmt.Errorf("the policy's SteerWith is %q, and must be %s or %s", options.Policy.SteerWith, SteerTaints, SteerGate)
 	}
-	return loop.Run(ctx, config, options)
+	return controller.Run(ctx, config, options)
 }
 
 // Cleanup removes every steering taint and scheduling gate, and evicts or hands back every pod that a

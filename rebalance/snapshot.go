@@ -9,16 +9,16 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/journal"
 	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/state"
 )
 
 // Snapshot is a cluster at one moment, with respread's journal. It never changes.
 type Snapshot struct {
-	cluster *snapshot.Snapshot
+	cluster *cluster.Snapshot
 	journal state.Journal
 	now     time.Time
 }

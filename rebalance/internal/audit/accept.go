@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // accepted returns the codes that a workload, its pods or its namespace waive. It notes each misspelt code once.
-func (a *auditor) accepted(w *snapshot.Workload) []Code {
+func (a *auditor) accepted(w *cluster.Workload) []Code {
 	lists := []string{a.cluster.MarksOf(w, nil).Accept}
 	for _, pod := range w.Replicas {
 		lists = append(lists, pod.Marks.Accept)
@@ -20,7 +20,7 @@ func (a *auditor) accepted(w *snapshot.Workload) []Code {
 			code := Code(word)
 			if accepted = append(accepted, code); !slices.Contains(Codes(), code) && !a.misspelt[code] {
 				a.misspelt[code] = true
-				a.notes = append(a.notes, fmt.Sprintf("For %s, %s names %q, which is no finding's code.", w.Ref, snapshot.AcceptKey, code))
+				a.notes = append(a.notes, fmt.Sprintf("For %s, %s names %q, which is no finding's code.", w.Ref, cluster.AcceptKey, code))
 			}
 		}
 	}

@@ -10,9 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // checks each ask one question. Findings of one severity and workload come in this order.
@@ -42,11 +42,11 @@ type Result struct {
 }
 
 // Run audits workloads, given the plan for them.
-func Run(in planner.Input, plan planner.Plan, workloads []*snapshot.Workload) Result {
+func Run(in planner.Input, plan planner.Plan, workloads []*cluster.Workload) Result {
 	return newAuditor(in).run(plan, workloads)
 }
 
-func (a *auditor) run(plan planner.Plan, workloads []*snapshot.Workload) Result {
+func (a *auditor) run(plan planner.Plan, workloads []*cluster.Workload) Result {
 	units := a.sortIntoUnits(plan, workloads)
 	var findings []Finding
 	for _, u := range units {
@@ -55,7 +55,7 @@ func (a *auditor) run(plan planner.Plan, workloads []*snapshot.Workload) Result 
 		}
 	}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(a.Severity.rank()-b.Severity.rank(), snapshot.CompareWorkloads(a.Workload, b.Workload))
+		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cluster.CompareWorkloads(a.Workload, b.Workload))
 	})
 	return Result{Losses: a.losses(units), Findings: findings, Layouts: a.layouts(plan, units), Notes: a.notes}
 }
@@ -70,7 +70,7 @@ func (s *subject) check() (findings []Finding) {
 			continue
 		}
 		finding.Accepted = slices.Contains(own, finding.Code) || finding.Group != "" &&
-			slices.ContainsFunc(s.Members(), func(member *snapshot.Workload) bool { return slices.Contains(s.accepted(member), finding.Code) })
+			slices.ContainsFunc(s.Members(), func(member *cluster.Workload) bool { return slices.Contains(s.accepted(member), finding.Code) })
 		findings = append(findings, *finding)
 	}
 	return findings
@@ -78,25 +78,25 @@ func (s *subject) check() (findings []Finding) {
 
 // auditor holds what the checks of all workloads share.
 type auditor struct {
-	cluster      *fit.Cluster
+	cluster      *scheduling.Cluster
 	now          time.Time
-	nodes, zones *fit.Level
+	nodes, zones *scheduling.Level
 	// owners gives the workload of each replica, critical or not.
-	owners map[*snapshot.Pod]*snapshot.Workload
+	owners map[*cluster.Pod]*cluster.Workload
 	// byZone has the nodes in no zone, and then those of each.
-	byZone []fit.Nodes
+	byZone []scheduling.Nodes
 	// anywhere is the pool of a pod of which nothing is known.
 	anywhere *pool
 	// inService includes virtual nodes, which anywhere.open does not. onDemand is those of them that are not spot nodes.
-	ready, inService, onDemand fit.Nodes
+	ready, inService, onDemand scheduling.Nodes
 	// reserved gives, for each list of tolerations, the nodes that have a reservingTaint.
-	reserved map[string]fit.Nodes
+	reserved map[string]scheduling.Nodes
 	// budgets gives those that select each pod.
-	budgets map[*snapshot.Pod][]*budget
+	budgets map[*cluster.Pod][]*budget
 	// evicted gives, for the owner of pods that were evicted from nodes that are down, those nodes.
-	evicted map[snapshot.Key][]string
+	evicted map[cluster.Key][]string
 	// singles lists the audited workloads that have their only replica on each node.
-	singles map[*snapshot.Host][]*snapshot.Workload
+	singles map[*cluster.Host][]*cluster.Workload
 	// labelKeys are the keys that any node has, and suggestions the nearest of them to each that none has.
 	labelKeys   map[string]bool
 	suggestions map[string]string
@@ -105,25 +105,25 @@ type auditor struct {
 }
 
 func newAuditor(in planner.Input) *auditor {
-	cluster := in.Cluster
+	snapshot := in.Cluster
 	a := &auditor{
-		cluster:     fit.New(cluster),
+		cluster:     scheduling.New(snapshot),
 		now:         in.Now,
-		owners:      make(map[*snapshot.Pod]*snapshot.Workload, len(cluster.Pods)),
-		singles:     map[*snapshot.Host][]*snapshot.Workload{},
+		owners:      make(map[*cluster.Pod]*cluster.Workload, len(snapshot.Pods)),
+		singles:     map[*cluster.Host][]*cluster.Workload{},
 		labelKeys:   map[string]bool{},
 		suggestions: map[string]string{},
-		reserved:    map[string]fit.Nodes{},
+		reserved:    map[string]scheduling.Nodes{},
 		misspelt:    map[Code]bool{},
 	}
 	a.cluster.Schedulers = in.Policy.SchedulerNames
-	a.nodes, a.zones = a.cluster.Level(fit.EachNode), a.cluster.Level(corev1.LabelTopologyZone)
-	for _, workload := range cluster.Workloads {
+	a.nodes, a.zones = a.cluster.Level(scheduling.EachNode), a.cluster.Level(corev1.LabelTopologyZone)
+	for _, workload := range snapshot.Workloads {
 		for _, pod := range workload.Replicas {
 			a.owners[pod] = workload
 		}
 	}
-	for _, host := range cluster.Hosts {
+	for _, host := range snapshot.Hosts {
 		for key := range host.Labels {
 			a.labelKeys[key] = true
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")
@@ -50,7 +50,7 @@ var (
 	oneBudget  = map[string]string{"web": "maxUnavailable: 1"}
 	twins      = map[string]string{"loose": "minAvailable: 1", "strict": "minAvailable: 2"}
 	forPrimary = map[string]string{"web": "minAvailable: 1, selector: {matchLabels: {role: leader}}"}
-	service    = map[*snapshot.Kind]string{snapshot.Services: "metadata: {name: web, namespace: kube-system}, spec: {selector: {app: web}}"}
+	service    = map[*cluster.Kind]string{cluster.Services: "metadata: {name: web, namespace: kube-system}, spec: {selector: {app: web}}"}
 )
 
 // web is a world of one app with a budget.
@@ -80,7 +80,7 @@ var cases = []struct {
 	{"kept to one zone by choice", web("n1 n2", sound+"nodeSelector: {"+zone+": a}").withNodes("n1:a n2:a n3:b"), ""},
 	{"kept apart by a host port", web("n1 n2", "containers: [{name: main, ports: [{hostPort: 80}]}]"), ""},
 	{"a cluster of one node", web("n1 n1", "").withNodes("n1").withBudgets(nil), ""},
-	{"budgets are absent from the dump", world{apps: []app{{on: "n1 n2", pod: sound}}, absent: []*snapshot.Kind{snapshot.Budgets}}, ""},
+	{"budgets are absent from the dump", world{apps: []app{{on: "n1 n2", pod: sound}}, absent: []*cluster.Kind{cluster.Budgets}}, ""},
 
 	{"stacked with no rule", web("n1 n1", "").withNodes("n1:a n2:b"), "high co-located!, low no-spread-rule!, low slow-failover!"},
 	{"stacked despite its rule", web("n1 n1", sound+quick), "high co-located!"},
@@ -94,7 +94,7 @@ var cases = []struct {
 	{"no rule, and data on the node", web("n1 n2", "volumes: [{name: d, hostPath: {path: /d}}], containers: [{name: main, volumeMounts: [{name: d}]}]"), "low no-spread-rule"},
 	{"no rule, and one disk for all", world{
 		apps: []app{{on: "n1 n1", pod: quick + "volumes: [{name: d, persistentVolumeClaim: {claimName: d}}]"}}, budgets: oneBudget,
-		objects: map[*snapshot.Kind]string{snapshot.Claims: "metadata: {name: d, namespace: kube-system}, spec: {volumeName: d, accessModes: [ReadWriteOnce]}"},
+		objects: map[*cluster.Kind]string{cluster.Claims: "metadata: {name: d, namespace: kube-system}, spec: {volumeName: d, accessModes: [ReadWriteOnce]}"},
 	}, "high co-located, low no-spread-rule"},
 	{"no rule under a partition", world{budgets: oneBudget, apps: []app{{kind: "StatefulSet", on: "n1 n2", spec: "updateStrategy: {rollingUpdate: {partition: 1}}"}}}, "low no-spread-rule, low slow-failover"},
 
@@ -111,7 +111,7 @@ var cases = []struct {
 	{"one replica with its election off", world{apps: []app{{on: "n1", pod: quick + "containers: [{name: main, args: [--leader-elect=false]}]"}}, objects: service}, "low single-replica"},
 	{"one replica with a disk", world{
 		apps:    []app{{on: "n1", pod: electing + quick + "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"}},
-		objects: map[*snapshot.Kind]string{snapshot.Claims: "metadata: {name: data, namespace: kube-system}, spec: {volumeName: v, accessModes: [ReadWriteOnce]}"},
+		objects: map[*cluster.Kind]string{cluster.Claims: "metadata: {name: data, namespace: kube-system}, spec: {volumeName: v, accessModes: [ReadWriteOnce]}"},
 	}, "low single-replica"},
 	{"one replica of a StatefulSet", world{apps: []app{{kind: "StatefulSet", on: "n1", pod: electing}}}, "low single-replica, low slow-failover"},
 
@@ -127,7 +127,7 @@ var cases = []struct {
 	{"a spread rule for other pods", web("n1 n2", strings.Replace(spreads(hard(host)), "app: web", "app: www", 1)), "medium no-spread-rule!"},
 	{"anti-affinity for other pods", web("n1 n2", strings.Replace(required("podAntiAffinity", host), "app: web", "app: www", 1)), "medium no-spread-rule!"},
 	{"no rule, and only some nodes in zones", web("n1 n2", "").withNodes("n1:a n2:b n3"), "low no-spread-rule!"},
-	{"no rule, and no Deployments in the dump", world{apps: []app{{on: "n1 n2"}}, absent: []*snapshot.Kind{snapshot.Deployments}}, "medium no-budget, low no-spread-rule"},
+	{"no rule, and no Deployments in the dump", world{apps: []app{{on: "n1 n2"}}, absent: []*cluster.Kind{cluster.Deployments}}, "medium no-budget, low no-spread-rule"},
 
 	{"one replica that tolerates everything", web("n1", "tolerations: [{operator: Exists}]"), "high never-fails-over, low single-replica"},
 	{"a short toleration behind an endless one", web("n1 n2", sound+strings.Replace(quick, "[", "[{operator: Exists, effect: NoExecute},", 1)), "low never-fails-over!"},
@@ -153,7 +153,7 @@ var cases = []struct {
 	{"the nodes lost their label", web("n1 n2", sound+"nodeSelector: {pool: web}"), "high cannot-reschedule"},
 	{"its ServiceAccount is gone", world{
 		apps: []app{{on: "n1 n2", pod: sound + "serviceAccountName: gone"}}, budgets: oneBudget,
-		objects: map[*snapshot.Kind]string{snapshot.ServiceAccounts: "metadata: {name: default, namespace: kube-system}"},
+		objects: map[*cluster.Kind]string{cluster.ServiceAccounts: "metadata: {name: default, namespace: kube-system}"},
 	}, "high cannot-reschedule"},
 	{"only a full node is left", crowded(0), "high cannot-reschedule"},
 	{"only a full node is left, and it may preempt", crowded(1000), ""},
@@ -191,14 +191,14 @@ var cases = []struct {
 	{"a budget over an operator's pods too", world{
 		apps: []app{{on: "n1 n2", pod: sound}, {kind: "Cluster", name: "db", on: "n1 n2"}}, budgets: map[string]string{"web": "maxUnavailable: 0, selector: {}"},
 	}, "medium budget-blocks-all, medium budget-blocks-all"},
-	{"a budget that cannot be worked out", world{objects: map[*snapshot.Kind]string{
-		snapshot.Budgets: "metadata: {name: web, namespace: kube-system}, spec: {maxUnavailable: 1, selector: {}}, status: {conditions: [{type: DisruptionAllowed, reason: SyncFailed}]}",
+	{"a budget that cannot be worked out", world{objects: map[*cluster.Kind]string{
+		cluster.Budgets: "metadata: {name: web, namespace: kube-system}, spec: {maxUnavailable: 1, selector: {}}, status: {conditions: [{type: DisruptionAllowed, reason: SyncFailed}]}",
 	}, apps: []app{{kind: "Cluster", on: "n1 n2 n3"}}}, "medium budget-blocks-all"},
 	{"a budget for the only replica", web("n1", quick).withBudgets(map[string]string{"web": "minAvailable: 1"}), "medium budget-blocks-all, low single-replica"},
 	{"twin budgets that an operator owns", world{apps: []app{{on: "n1 n2 n3", pod: sound}}, budgets: twins, budgetMeta: owned}, "medium overlapping-budgets"},
 	{"a budget that is named like a flag", web("n1 n2", sound).withBudgets(map[string]string{"--all": "minAvailable: 2"}), "medium budget-blocks-all"},
 	{"a twin that is named like a flag", web("n1 n2 n3", sound).withBudgets(map[string]string{"--all": "minAvailable: 1", "strict": "minAvailable: 2"}), "medium overlapping-budgets"},
-	{"a workload that is named like a flag", world{apps: []app{{on: "n1 n2", meta: "name: --all"}}, absent: []*snapshot.Kind{snapshot.Budgets}}, "low no-spread-rule"},
+	{"a workload that is named like a flag", world{apps: []app{{on: "n1 n2", meta: "name: --all"}}, absent: []*cluster.Kind{cluster.Budgets}}, "low no-spread-rule"},
 	{"no rule in a StatefulSet whose data is in an emptyDir", world{budgets: oneBudget, apps: []app{
 		{kind: "StatefulSet", on: "n1 n2", pod: "volumes: [{name: data, emptyDir: {}}], containers: [{name: main, volumeMounts: [{name: data}]}]"},
 	}}, "low no-spread-rule, low slow-failover"},
@@ -227,9 +227,9 @@ func filler(on string) app {
 // zonal has a disk in zone a, where n2 is full, while zone b has room.
 func zonal(a app, node, edit string) world {
 	a.kind, a.pod = "StatefulSet", sound+"volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"
-	return world{nodes: "n1:a n2:a n3:b", budgets: oneBudget, apps: []app{a, filler("n2")}, objects: map[*snapshot.Kind]string{
-		snapshot.Claims:  "metadata: {name: data, namespace: kube-system}, spec: {volumeName: v, accessModes: [ReadWriteMany]}",
-		snapshot.Volumes: "metadata: {name: v, labels: {" + zone + ": a}}, spec: {accessModes: [ReadWriteMany]}",
+	return world{nodes: "n1:a n2:a n3:b", budgets: oneBudget, apps: []app{a, filler("n2")}, objects: map[*cluster.Kind]string{
+		cluster.Claims:  "metadata: {name: data, namespace: kube-system}, spec: {volumeName: v, accessModes: [ReadWriteMany]}",
+		cluster.Volumes: "metadata: {name: v, labels: {" + zone + ": a}}, spec: {accessModes: [ReadWriteMany]}",
 	}}.withNode(node, edit)
 }
 

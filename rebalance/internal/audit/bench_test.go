@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 // shape is a cluster in three zones with five workloads on each node, every one with three replicas and a size of its own.
@@ -80,7 +80,7 @@ var shapes = []shape{
 }
 
 func (s shape) input(nodes int) planner.Input {
-	var store snapshot.Store
+	var store cluster.Store
 	for n := range nodes {
 		c := clustertest.New("")
 		node := c.Node(fmt.Sprint("n", n), fmt.Sprint("z", n%3))

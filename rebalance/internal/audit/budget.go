@@ -8,15 +8,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/internal/words"
 )
 
 // budget is a PodDisruptionBudget with its pods. It is judged by its spec, since its status comes and goes.
 type budget struct {
-	*snapshot.Budget
-	pods, healthy []*snapshot.Pod
+	*cluster.Budget
+	pods, healthy []*cluster.Pod
 	// wanted is how many pods it wants healthy, and most how many can ever be.
 	wanted, most int
 	// whole is true if it selects whole workloads and nothing else, as maxUnavailable requires.
@@ -33,16 +33,16 @@ type budget struct {
 func (b *budget) blocksAll() bool { return b.wanted >= b.most || b.Failing }
 
 func (a *auditor) indexBudgets() {
-	a.budgets = map[*snapshot.Pod][]*budget{}
+	a.budgets = map[*cluster.Pod][]*budget{}
 	for _, namespace := range a.cluster.Namespaces {
 		if len(namespace.Budgets) == 0 {
 			continue
 		}
-		byRecord := map[*snapshot.Budget]*budget{}
+		byRecord := map[*cluster.Budget]*budget{}
 		for _, record := range namespace.Budgets {
 			byRecord[record] = &budget{Budget: record, shared: map[*budget]int{}}
 		}
-		byLabels := map[*snapshot.Labels][]*snapshot.Pod{}
+		byLabels := map[*cluster.Labels][]*cluster.Pod{}
 		for _, pod := range namespace.Pods {
 			if !pod.Terminating {
 				byLabels[pod.Labels] = append(byLabels[pod.Labels], pod)
@@ -61,7 +61,7 @@ func (a *auditor) indexBudgets() {
 	}
 }
 
-func (a *auditor) cover(pods []*snapshot.Pod, budgets []*budget) {
+func (a *auditor) cover(pods []*cluster.Pod, budgets []*budget) {
 	for _, pod := range pods {
 		a.budgets[pod] = budgets
 	}
@@ -80,7 +80,7 @@ func (a *auditor) cover(pods []*snapshot.Pod, budgets []*budget) {
 // measure follows the disruption controller, which takes percentages of the controllers' scales.
 func (a *auditor) measure(b *budget) {
 	b.healthy, b.whole = a.serving(b.pods), true
-	selected := map[*snapshot.Workload]int{}
+	selected := map[*cluster.Workload]int{}
 	for _, pod := range b.pods {
 		selected[a.owners[pod]]++
 	}
@@ -110,8 +110,8 @@ func (s *subject) budgetsOf() []*budget {
 
 // checkBudgetExists passes over one replica, whose budget could only do nothing or block every drain.
 func (s *subject) checkBudgetExists() *Finding {
-	budgeted := func(pod *snapshot.Pod) bool { return len(s.budgets[pod]) > 0 }
-	if !s.cluster.Has(snapshot.Budgets) || s.Unknown || !s.speaks() || s.unit.desired < 2 || len(s.Replicas) == 0 || s.alone() ||
+	budgeted := func(pod *cluster.Pod) bool { return len(s.budgets[pod]) > 0 }
+	if !s.cluster.Has(cluster.Budgets) || s.Unknown || !s.speaks() || s.unit.desired < 2 || len(s.Replicas) == 0 || s.alone() ||
 		slices.ContainsFunc(s.Replicas, budgeted) || slices.ContainsFunc(s.unit.placed, budgeted) {
 		return nil
 	}
@@ -147,13 +147,13 @@ func (s *subject) newBudgetFix() Fix {
 	return Fix{
 		Summary: "Create a PodDisruptionBudget that lets drains go on, a little at a time.",
 		Command: createCommand(fields{
-			"apiVersion": "policy/v1", "kind": snapshot.Budgets.Name, "metadata": fields{"name": name, "namespace": s.Ref.Namespace}, "spec": spec,
+			"apiVersion": "policy/v1", "kind": cluster.Budgets.Name, "metadata": fields{"name": name, "namespace": s.Ref.Namespace}, "spec": spec,
 		}),
 	}
 }
 
 func (s *subject) budgetExists(name string) bool {
-	_, found := slices.BinarySearchFunc(s.namespace().Budgets, name, func(b *snapshot.Budget, name string) int { return cmp.Compare(b.Name, name) })
+	_, found := slices.BinarySearchFunc(s.namespace().Budgets, name, func(b *cluster.Budget, name string) int { return cmp.Compare(b.Name, name) })
 	return found
 }
 

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 // world is a cluster in kube-system, written in snippets of YAML.
@@ -31,8 +31,8 @@ type world struct {
 	// budgetMeta is laid over each budget's metadata.
 	budgetMeta string
 	// objects gives more objects by kind.
-	objects map[*snapshot.Kind]string
-	absent  []*snapshot.Kind
+	objects map[*cluster.Kind]string
+	absent  []*cluster.Kind
 }
 
 // app is a Deployment named web unless it says otherwise. A replica on "-" is Pending,
@@ -57,9 +57,9 @@ func meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem, UID: types.UID(name)}
 }
 
-func (w world) snapshot(t testing.TB) *snapshot.Snapshot {
-	var store snapshot.Store
-	put := func(object snapshot.Object) { store.Put(object) }
+func (w world) cluster(t testing.TB) *cluster.Snapshot {
+	var store cluster.Store
+	put := func(object cluster.Object) { store.Put(object) }
 	for node := range strings.FieldsSeq(cmp.Or(w.nodes, "n1:a n2:a n3:a")) {
 		name, zone, zoned := strings.Cut(node, ":")
 		n := parse(t, &corev1.Node{}, `status: {allocatable: {cpu: 4, pods: 110}, conditions: [{type: Ready, status: "True"}]}`)
@@ -71,13 +71,13 @@ func (w world) snapshot(t testing.TB) *snapshot.Snapshot {
 	}
 	for _, a := range w.apps {
 		for _, object := range a.objects(t) {
-			if _, isPod := object.(*corev1.Pod); isPod || !slices.Contains(w.absent, snapshot.Deployments) {
+			if _, isPod := object.(*corev1.Pod); isPod || !slices.Contains(w.absent, cluster.Deployments) {
 				put(object)
 			}
 		}
 	}
-	if !slices.Contains(w.absent, snapshot.Budgets) {
-		store.Clear(snapshot.Budgets, func(snapshot.Key) bool { return false })
+	if !slices.Contains(w.absent, cluster.Budgets) {
+		store.Clear(cluster.Budgets, func(cluster.Key) bool { return false })
 	}
 	for name, spec := range w.budgets {
 		budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta(name), Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1}}
@@ -92,7 +92,7 @@ func (w world) snapshot(t testing.TB) *snapshot.Snapshot {
 	return store.Snapshot()
 }
 
-func (a app) objects(t testing.TB) []snapshot.Object {
+func (a app) objects(t testing.TB) []cluster.Object {
 	name, nodes := cmp.Or(a.name, "web"), strings.Fields(a.on)
 	template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}}}
 	parse(t, &template.Spec, "containers: [{name: main, image: "+name+", resources: {requests: {cpu: 100m}}}]")
@@ -101,7 +101,7 @@ func (a app) objects(t testing.TB) []snapshot.Object {
 	own := parse(t, new(meta(name)), a.meta)
 	replicas, selector := new(int32(len(nodes))), metav1.SetAsLabelSelector(template.Labels)
 
-	var objects []snapshot.Object
+	var objects []cluster.Object
 	owner := metav1.OwnerReference{APIVersion: "apps/v1", Kind: a.kind, Name: name, UID: types.UID(name), Controller: new(true)}
 	switch a.kind {
 	case "":
@@ -132,8 +132,8 @@ func (a app) objects(t testing.TB) []snapshot.Object {
 	return objects
 }
 
-func input(cluster *snapshot.Snapshot) planner.Input {
-	return planner.Input{Cluster: cluster, Policy: planner.DefaultPolicy(), Now: time.Unix(0, 0)}
+func input(snapshot *cluster.Snapshot) planner.Input {
+	return planner.Input{Cluster: snapshot, Policy: planner.DefaultPolicy(), Now: time.Unix(0, 0)}
 }
 
 func (w world) audit(t testing.TB) Result {

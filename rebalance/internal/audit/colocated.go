@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/fit"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -26,7 +26,7 @@ func (s *subject) checkPlacement() *Finding {
 	return nil
 }
 
-func (s *subject) placementOf(pods []*snapshot.Pod, o outlook, onOneNode Severity) *Finding {
+func (s *subject) placementOf(pods []*cluster.Pod, o outlook, onOneNode Severity) *Finding {
 	if len(pods) < 2 || o.moves == 0 && !o.hold.Blocks() {
 		return nil
 	}
@@ -73,19 +73,19 @@ func allOf(replicas int) string {
 
 // crowd is the node or zone with the most replicas.
 type crowd struct {
-	level        *fit.Level
-	counts       map[fit.Domain]int
+	level        *scheduling.Level
+	counts       map[scheduling.Domain]int
 	name         string
 	count, total int
 	tolerance    int
 	// pod is one of the replicas there.
-	pod *snapshot.Pod
+	pod *cluster.Pod
 }
 
-func (s *subject) fullest(level *fit.Level, pods []*snapshot.Pod) *crowd {
+func (s *subject) fullest(level *scheduling.Level, pods []*cluster.Pod) *crowd {
 	c := &crowd{level: level, counts: s.count(level, pods), total: len(pods)}
 	for _, pod := range pods {
-		if domain := level.Of(s.cluster.HostOf(pod)); domain != fit.Nowhere {
+		if domain := level.Of(s.cluster.HostOf(pod)); domain != scheduling.Nowhere {
 			if count, name := c.counts[domain], level.Names[domain]; count > c.count || count == c.count && name < c.name {
 				c.name, c.count, c.pod = name, count, pod
 			}
@@ -96,7 +96,7 @@ func (s *subject) fullest(level *fit.Level, pods []*snapshot.Pod) *crowd {
 }
 
 func (c *crowd) place() string {
-	if c.level.Key == fit.EachNode {
+	if c.level.Key == scheduling.EachNode {
 		return "on node " + c.name
 	}
 	return "in zone " + c.name
@@ -111,11 +111,11 @@ func (c *crowd) describe() (brief, sentence string) {
 }
 
 // relief returns the nodes that, or whose zones, have far fewer replicas.
-func (c *crowd) relief() fit.Nodes {
+func (c *crowd) relief() scheduling.Nodes {
 	if c.count <= c.tolerance {
 		return c.level.Nodes()
 	}
-	var full []fit.Domain
+	var full []scheduling.Domain
 	for domain, count := range c.counts {
 		if c.count-count <= c.tolerance {
 			full = append(full, domain)
@@ -131,17 +131,17 @@ func (s *subject) canRelieve(c *crowd, o outlook) bool {
 		return false
 	}
 	check := s.checkFor(c.pod)
-	return check.Likeness().Find(c.relief().And(s.poolOf(check).open), func(host *snapshot.Host) bool {
+	return check.Likeness().Find(c.relief().And(s.poolOf(check).open), func(host *cluster.Host) bool {
 		return o.hold.Code == reason.PackedOnPurpose || check.Node(host).Rule != reason.PodAffinity
 	}) != nil
 }
 
 // checkFor judges nodes for the replacement of any replica of the unit.
-func (s *subject) checkFor(pod *snapshot.Pod) *fit.Check {
+func (s *subject) checkFor(pod *cluster.Pod) *scheduling.Check {
 	if s.owners[pod] == s.Workload {
-		return s.next.For(pod).At(fit.Gone)
+		return s.next.For(pod).At(scheduling.Gone)
 	}
-	return s.cluster.Replacement(s.owners[pod], pod).At(fit.Gone)
+	return s.cluster.Replacement(s.owners[pod], pod).At(scheduling.Gone)
 }
 
 // unstackFix suggests a spread rule only where one would help. The crowd may be nil.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/state"
 )
 
@@ -31,9 +31,9 @@ func (a *auditor) losses(units []*unit) []Loss {
 	return losses
 }
 
-func (a *auditor) lossesAt(name string, level *fit.Level, units []*unit) []Loss {
-	losses := map[fit.Domain]Loss{}
-	budgeted := map[*budget]map[fit.Domain]int{}
+func (a *auditor) lossesAt(name string, level *scheduling.Level, units []*unit) []Loss {
+	losses := map[scheduling.Domain]Loss{}
+	budgeted := map[*budget]map[scheduling.Domain]int{}
 	for _, u := range units {
 		serving := a.serving(u.placed)
 		var members []state.Workload
@@ -68,6 +68,6 @@ func (a *auditor) lossesAt(name string, level *fit.Level, units []*unit) []Loss 
 }
 
 // serving returns the pods that are Ready on a node that is.
-func (a *auditor) serving(pods []*snapshot.Pod) []*snapshot.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *snapshot.Pod) bool { return !a.cluster.Serves(pod) })
+func (a *auditor) serving(pods []*cluster.Pod) []*cluster.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return !a.cluster.Serves(pod) })
 }

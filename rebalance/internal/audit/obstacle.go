@@ -6,8 +6,8 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -22,7 +22,7 @@ type obstacle struct {
 
 // findObstacle narrows the nodes step by step, and blames the step that leaves none.
 // useful is the nodes that would be of any use.
-func (a *auditor) findObstacle(check *fit.Check, useful fit.Nodes) obstacle {
+func (a *auditor) findObstacle(check *scheduling.Check, useful scheduling.Nodes) obstacle {
 	p := a.poolWithVolumes(check)
 	tie := a.describeTie(check.Victim, p)
 	down, closed := p.tolerated.Minus(p.up), p.up.Minus(a.inService)
@@ -61,7 +61,7 @@ func (a *auditor) findObstacle(check *fit.Check, useful fit.Nodes) obstacle {
 }
 
 // describeTie says where a replica's volume holds it, or returns "".
-func (a *auditor) describeTie(pod *snapshot.Pod, p *pool) string {
+func (a *auditor) describeTie(pod *cluster.Pod, p *pool) string {
 	i := slices.IndexFunc(pod.Claims, func(claim string) bool { return a.tiedVolume(pod.Namespace, claim) != nil })
 	if i < 0 || p.reachable.Len() == p.selected.Len() {
 		return ""
@@ -81,14 +81,14 @@ func (a *auditor) describeTie(pod *snapshot.Pod, p *pool) string {
 }
 
 // ruleInTheWay blames a lack of room only where more room would do.
-func ruleInTheWay(check *fit.Check, open iter.Seq[*snapshot.Host]) obstacle {
+func ruleInTheWay(check *scheduling.Check, open iter.Seq[*cluster.Host]) obstacle {
 	const sample = 200
-	var example fit.Miss
+	var example scheduling.Miss
 	var node string
 	tried := 0
 	for host := range open {
 		misses := check.Misses(host)
-		i := slices.IndexFunc(misses, func(miss fit.Miss) bool { return miss.Rule != reason.Resources })
+		i := slices.IndexFunc(misses, func(miss scheduling.Miss) bool { return miss.Rule != reason.Resources })
 		if i < 0 && len(misses) > 0 {
 			return obstacle{reason.Resources, "no room", fmt.Sprintf("the nodes that it could use lack room (%s: %s)", host.Name, misses[0].Why().Message),
 				"Add a node, or lower its requests. A higher PriorityClass would let it preempt other pods."}

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/words"
 )
 
@@ -19,11 +19,11 @@ type outage struct {
 // indexEvicted finds the pods that were evicted from a node that is down. They are
 // no replicas any more, and stay Terminating for as long as the node is.
 func (a *auditor) indexEvicted() {
-	a.evicted = map[snapshot.Key][]string{}
+	a.evicted = map[cluster.Key][]string{}
 	for _, host := range a.cluster.Hosts {
 		for _, pod := range host.Pods {
 			if !host.Ready && pod.Terminating {
-				key := snapshot.Key{Namespace: pod.Namespace, Name: pod.Owner.Name}
+				key := cluster.Key{Namespace: pod.Namespace, Name: pod.Owner.Name}
 				a.evicted[key] = append(a.evicted[key], host.Name)
 			}
 		}
@@ -43,7 +43,7 @@ func (s *subject) findOutage() outage {
 		}
 	}
 	for owner := range owners {
-		o.nodes = append(o.nodes, s.evicted[snapshot.Key{Namespace: s.Ref.Namespace, Name: owner}]...)
+		o.nodes = append(o.nodes, s.evicted[cluster.Key{Namespace: s.Ref.Namespace, Name: owner}]...)
 	}
 	slices.Sort(o.nodes)
 	o.nodes = slices.Compact(o.nodes)
@@ -64,7 +64,7 @@ func (s *subject) checkOutage() *Finding {
 	switch {
 	case s.KeepsNames():
 		next = "; a StatefulSet's pod stays stuck there until the node is back, deleted or marked out of service"
-	case s.Unknown || s.next == nil || !slices.ContainsFunc(s.placed, func(pod *snapshot.Pod) bool { return !s.cluster.HostOf(pod).Ready }):
+	case s.Unknown || s.next == nil || !slices.ContainsFunc(s.placed, func(pod *cluster.Pod) bool { return !s.cluster.HostOf(pod).Ready }):
 	case s.next.Failover() == nil:
 		next = "; it tolerates that for ever, so no replacement will start"
 	default:

@@ -8,12 +8,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // checkBudgetOverlap finds a pod under several budgets, which the Eviction API refuses to evict at all.
 func (s *subject) checkBudgetOverlap() *Finding {
-	i := slices.IndexFunc(s.Replicas, func(pod *snapshot.Pod) bool { return len(s.budgets[pod]) > 1 })
+	i := slices.IndexFunc(s.Replicas, func(pod *cluster.Pod) bool { return len(s.budgets[pod]) > 1 })
 	if i < 0 {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (s *subject) covered(b *budget) int {
 
 // narrowCommand takes the workload out of a budget and leaves the rest of its pods in, or returns "".
 func (s *subject) narrowCommand(b *budget) string {
-	rest := slices.DeleteFunc(slices.Clone(b.pods), func(pod *snapshot.Pod) bool { return s.owners[pod] == s.Workload })
+	rest := slices.DeleteFunc(slices.Clone(b.pods), func(pod *cluster.Pod) bool { return s.owners[pod] == s.Workload })
 	// A number that was meant for more pods might block the rest for good.
 	if s.Selector == nil || b.MinAvailable != nil && b.MinAvailable.Type == intstr.Int && b.wanted >= len(rest) {
 		return ""
@@ -80,7 +80,7 @@ func (s *subject) narrowCommand(b *budget) string {
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Selector.MatchLabels)) {
 		value := s.Selector.MatchLabels[key]
-		if !slices.ContainsFunc(rest, func(pod *snapshot.Pod) bool { return pod.Labels.Get(key) == value }) {
+		if !slices.ContainsFunc(rest, func(pod *cluster.Pod) bool { return pod.Labels.Get(key) == value }) {
 			without := metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpNotIn, Values: []string{value}}
 			return patchCommand("pdb", b.Key, fields{"selector": fields{"matchExpressions": append(selector.MatchExpressions, without)}})
 		}
@@ -90,7 +90,7 @@ func (s *subject) narrowCommand(b *budget) string {
 
 // selectsStrangers reports whether a new budget with this selector would reach beyond the workload.
 func (s *subject) selectsStrangers(selector *metav1.LabelSelector) bool {
-	for pod := range s.cluster.Selected(snapshot.Term{Selector: snapshot.Selector(selector), Namespaces: []string{s.Ref.Namespace}}) {
+	for pod := range s.cluster.Selected(cluster.Term{Selector: cluster.Selector(selector), Namespaces: []string{s.Ref.Namespace}}) {
 		if !pod.Terminating && s.owners[pod] != s.Workload {
 			return true
 		}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -34,7 +34,7 @@ func (s *subject) patch(summary string, spec, podSpec fields, frees bool) Fix {
 	if len(podSpec) > 0 {
 		summary += " " + s.rolloutEffect()
 	}
-	return Fix{Summary: summary, Command: patchCommand(s.Ref.Kind, snapshot.Key{Namespace: s.Ref.Namespace, Name: s.Ref.Name}, spec)}
+	return Fix{Summary: summary, Command: patchCommand(s.Ref.Kind, cluster.Key{Namespace: s.Ref.Namespace, Name: s.Ref.Name}, spec)}
 }
 
 // whyNoPatch says why the change is for a person to make, or returns "".
@@ -90,12 +90,12 @@ func (s *subject) rolloutWouldHang(frees bool) bool {
 	if !s.rolls() || s.Recreate || s.next == nil || s.maxUnavailable() > 0 {
 		return false
 	}
-	check := s.next.At(fit.Released)
-	if s.next.Refusal(fit.Released).Code == reason.QuotaExceeded {
+	check := s.next.At(scheduling.Released)
+	if s.next.Refusal(scheduling.Released).Code == reason.QuotaExceeded {
 		return true
 	}
 	if frees && s.stranded.byRules {
-		check = s.next.WithSpreads(nil).At(fit.Released)
+		check = s.next.WithSpreads(nil).At(scheduling.Released)
 	}
 	home := s.next.Source
 	return (!home.Ready || !check.Node(home).Fits()) && !s.poolWithVolumes(check).hasPlace(check, false)
@@ -104,26 +104,26 @@ func (s *subject) rolloutWouldHang(frees bool) bool {
 var defaultRollingShare = new(intstr.FromString("25%"))
 
 func (s *subject) maxSurge() int {
-	return snapshot.Scaled(cmp.Or(s.MaxSurge, defaultRollingShare), s.Desired, true)
+	return cluster.Scaled(cmp.Or(s.MaxSurge, defaultRollingShare), s.Desired, true)
 }
 
 // maxUnavailable follows the Deployment controller, which takes 1 where both limits come to 0.
 func (s *subject) maxUnavailable() int {
-	return max(snapshot.Scaled(cmp.Or(s.MaxUnavailable, defaultRollingShare), s.Desired, false), 1-s.maxSurge())
+	return max(cluster.Scaled(cmp.Or(s.MaxUnavailable, defaultRollingShare), s.Desired, false), 1-s.maxSurge())
 }
 
 // objectName matches what kubectl can only read as a name. A budget may be called --all, and nothing has validated a dump.
 var objectName = regexp.MustCompile(`^\w[\w.:-]*$`)
 
 // objectCommand returns "" for an object whose name is not plain.
-func objectCommand(verb, kind string, object snapshot.Key) string {
+func objectCommand(verb, kind string, object cluster.Key) string {
 	if !objectName.MatchString(object.Namespace) || !objectName.MatchString(object.Name) {
 		return ""
 	}
 	return fmt.Sprintf("kubectl -n %s %s %s %s", object.Namespace, verb, strings.ToLower(kind), object.Name)
 }
 
-func patchCommand(kind string, object snapshot.Key, spec fields) string {
+func patchCommand(kind string, object cluster.Key, spec fields) string {
 	const longestLine = 72
 	command := objectCommand("patch", kind, object)
 	if command == "" {

@@ -6,27 +6,27 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 func (a *auditor) indexNodes() {
 	c := a.cluster
 	all := c.AllNodes()
-	a.byZone = []fit.Nodes{all.Minus(a.zones.Labelled)}
+	a.byZone = []scheduling.Nodes{all.Minus(a.zones.Labelled)}
 	for _, name := range a.zones.Names {
 		a.byZone = append(a.byZone, a.zones.Named(name))
 	}
-	a.inService = c.NodesWhere(func(host *snapshot.Host) bool { return host.InService() })
-	a.onDemand = c.NodesWhere(func(host *snapshot.Host) bool { return host.InService() && host.Spot == "" })
-	a.ready = c.NodesWhere(func(host *snapshot.Host) bool { return host.Ready })
-	open := c.NodesWhere(func(host *snapshot.Host) bool { return host.InService() && host.Virtual == "" })
+	a.inService = c.NodesWhere(func(host *cluster.Host) bool { return host.InService() })
+	a.onDemand = c.NodesWhere(func(host *cluster.Host) bool { return host.InService() && host.Spot == "" })
+	a.ready = c.NodesWhere(func(host *cluster.Host) bool { return host.Ready })
+	open := c.NodesWhere(func(host *cluster.Host) bool { return host.InService() && host.Virtual == "" })
 	a.anywhere = &pool{all, all, open, open, open}
 }
 
 // inZoneOrder yields nodes zone by zone, starting with those in none.
-func (a *auditor) inZoneOrder(nodes fit.Nodes) iter.Seq[*snapshot.Host] {
-	return func(yield func(*snapshot.Host) bool) {
+func (a *auditor) inZoneOrder(nodes scheduling.Nodes) iter.Seq[*cluster.Host] {
+	return func(yield func(*cluster.Host) bool) {
 		for _, zone := range a.byZone {
 			for host := range nodes.And(zone).All() {
 				if !yield(host) {
@@ -39,7 +39,7 @@ func (a *auditor) inZoneOrder(nodes fit.Nodes) iter.Seq[*snapshot.Host] {
 
 // first returns the first of the nodes in zone order, or nil.
 // firstNames returns those that a sentence can hold.
-func (a *auditor) firstNames(nodes fit.Nodes) (names []string) {
+func (a *auditor) firstNames(nodes scheduling.Nodes) (names []string) {
 	for host := range a.inZoneOrder(nodes) {
 		if names = append(names, host.Name); len(names) == mostNamed {
 			break
@@ -48,48 +48,48 @@ func (a *auditor) firstNames(nodes fit.Nodes) (names []string) {
 	return names
 }
 
-func (a *auditor) enumerateNodes(nodes fit.Nodes) string {
+func (a *auditor) enumerateNodes(nodes scheduling.Nodes) string {
 	return enumerateSome(a.firstNames(nodes), nodes.Len())
 }
 
 // zoneOf returns the nodes in a node's zone, or all that are in none.
-func (a *auditor) zoneOf(host *snapshot.Host) fit.Nodes {
-	return a.byZone[a.zones.Of(host)-fit.Nowhere]
+func (a *auditor) zoneOf(host *cluster.Host) scheduling.Nodes {
+	return a.byZone[a.zones.Of(host)-scheduling.Nowhere]
 }
 
 // pool is the nodes that a pod is meant for.
 type pool struct {
 	// Each is a part of the one before: the nodes that the pod's node selector and affinity
 	// allow, that can reach its volumes, whose taints it tolerates, that are Ready, and in service.
-	selected, reachable, tolerated, up, open fit.Nodes
+	selected, reachable, tolerated, up, open scheduling.Nodes
 }
 
 // poolOf leaves volumes out: they are where a replica happens to be tied, not where the workload is meant to run.
-func (a *auditor) poolOf(check *fit.Check) *pool {
+func (a *auditor) poolOf(check *scheduling.Check) *pool {
 	selected := check.Selected()
 	return a.newPool(check, selected, selected)
 }
 
 // poolWithVolumes returns the pool of one replica.
-func (a *auditor) poolWithVolumes(check *fit.Check) *pool {
+func (a *auditor) poolWithVolumes(check *scheduling.Check) *pool {
 	selected := check.Selected()
 	return a.newPool(check, selected, selected.And(check.Reachable()))
 }
 
 // tiedVolume returns a claim's volume if only some nodes can reach it.
-func (a *auditor) tiedVolume(namespace, claim string) *snapshot.Volume {
-	if bound := a.cluster.Claims[snapshot.Key{Namespace: namespace, Name: claim}]; bound != nil {
-		if volume := a.cluster.Volumes[snapshot.Key{Name: bound.Volume}]; volume != nil && (volume.Affinity != nil || len(volume.Zones) > 0) {
+func (a *auditor) tiedVolume(namespace, claim string) *cluster.Volume {
+	if bound := a.cluster.Claims[cluster.Key{Namespace: namespace, Name: claim}]; bound != nil {
+		if volume := a.cluster.Volumes[cluster.Key{Name: bound.Volume}]; volume != nil && (volume.Affinity != nil || len(volume.Zones) > 0) {
 			return volume
 		}
 	}
 	return nil
 }
 
-func (a *auditor) newPool(check *fit.Check, selected, reachable fit.Nodes) *pool {
-	key := snapshot.Fingerprint(corev1.PodSpec{Tolerations: check.Pod.Spec.Tolerations})
+func (a *auditor) newPool(check *scheduling.Check, selected, reachable scheduling.Nodes) *pool {
+	key := cluster.Fingerprint(corev1.PodSpec{Tolerations: check.Pod.Spec.Tolerations})
 	if _, known := a.reserved[key]; !known {
-		a.reserved[key] = a.cluster.ByTaints(func(host *snapshot.Host) bool { return reservingTaint(check, host) != "" })
+		a.reserved[key] = a.cluster.ByTaints(func(host *cluster.Host) bool { return reservingTaint(check, host) != "" })
 	}
 	tolerated := reachable.Minus(a.reserved[key])
 	return &pool{selected, reachable, tolerated, tolerated.And(a.ready), tolerated.And(a.anywhere.open)}
@@ -97,7 +97,7 @@ func (a *auditor) newPool(check *fit.Check, selected, reachable fit.Nodes) *pool
 
 // reservingTaint returns the key of a taint that keeps the node for other pods, or "".
 // Those that only say what state the node is in do not count.
-func reservingTaint(check *fit.Check, host *snapshot.Host) string {
+func reservingTaint(check *scheduling.Check, host *cluster.Host) string {
 	for i := range host.Taints {
 		taint := &host.Taints[i]
 		ofState := strings.HasPrefix(taint.Key, "node.kubernetes.io/") || strings.HasSuffix(host.Removal, " "+taint.Key)
@@ -115,12 +115,12 @@ func (s *subject) lacking(key string) int {
 
 // hasPlace reports whether a Ready node other than the replica's own would take its replacement:
 // one in service that has room now or, with lastResort, any that would after preemption.
-func (p *pool) hasPlace(check *fit.Check, lastResort bool) bool {
+func (p *pool) hasPlace(check *scheduling.Check, lastResort bool) bool {
 	among := p.open
 	if lastResort {
 		among = p.up
 	}
-	if check.Likeness().Find(among, func(host *snapshot.Host) bool { return host != check.Source && check.Node(host).Fits() }) != nil {
+	if check.Likeness().Find(among, func(host *cluster.Host) bool { return host != check.Source && check.Node(host).Fits() }) != nil {
 		return true
 	}
 	if lastResort {

@@ -5,13 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // stranding is a replica that would not come back if it restarted. The zero value is none.
 type stranding struct {
-	*fit.Replacement
+	*scheduling.Replacement
 	// refusal is why no replacement could be created, and obstacle why one would stay Pending.
 	refusal  reason.Why
 	obstacle obstacle
@@ -36,7 +36,7 @@ func (s *subject) findStranded() stranding {
 		if r.Unpredictable().Blocks() {
 			continue
 		}
-		if refusal := r.Refusal(fit.Gone); refusal.Blocks() && refusal.Code != reason.Unpredictable {
+		if refusal := r.Refusal(scheduling.Gone); refusal.Blocks() && refusal.Code != reason.Unpredictable {
 			return stranding{Replacement: r, refusal: refusal}
 		}
 		if !s.comesBack(r) {
@@ -47,15 +47,15 @@ func (s *subject) findStranded() stranding {
 }
 
 // comesBack allows for preemption, without which a critical pod on a full cluster would seem stranded.
-func (s *subject) comesBack(r *fit.Replacement) bool {
+func (s *subject) comesBack(r *scheduling.Replacement) bool {
 	// A pod that does not fit while the old one terminates is tried again once that is gone.
-	check := r.At(fit.Gone)
+	check := r.At(scheduling.Gone)
 	return r.Source != nil && r.Source.Ready && check.Preempting(r.Source).Fits() ||
 		s.poolWithVolumes(check).hasPlace(check, true)
 }
 
-func (s *subject) explainStranding(r *fit.Replacement) stranding {
-	stranded := stranding{Replacement: r, obstacle: s.findObstacle(r.At(fit.Gone), s.anywhere.selected)}
+func (s *subject) explainStranding(r *scheduling.Replacement) stranding {
+	stranded := stranding{Replacement: r, obstacle: s.findObstacle(r.At(scheduling.Gone), s.anywhere.selected)}
 	if cause := stranded.obstacle.rule; cause == reason.TopologySpread || cause == reason.PodAffinity {
 		constraints := slices.Clone(r.Pod.Spec.TopologySpreadConstraints)
 		for i := range constraints {

@@ -12,8 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // rule is a topology spread constraint, or a term of pod affinity or anti-affinity.
@@ -24,7 +24,7 @@ type rule struct {
 	// own is true if it selects the pod that carries it.
 	own bool
 	// term is set for affinity and anti-affinity.
-	term snapshot.Term
+	term cluster.Term
 }
 
 type ruleKind string
@@ -43,12 +43,12 @@ func (s *subject) rulesOf(pod *corev1.Pod) []rule {
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		rules = append(rules, rule{kind: spread, key: c.TopologyKey, hard: c.WhenUnsatisfiable == corev1.DoNotSchedule, own: countsOwn(c, pod)})
 	}
-	for _, term := range snapshot.AffinityTerms(&pod.Spec) {
+	for _, term := range cluster.AffinityTerms(&pod.Spec) {
 		kind := affinity
 		if term.Anti {
 			kind = antiAffinity
 		}
-		parsed := snapshot.NewTerm(s.Ref.Namespace, term.PodAffinityTerm)
+		parsed := cluster.NewTerm(s.Ref.Namespace, term.PodAffinityTerm)
 		rules = append(rules, rule{kind, term.TopologyKey, term.Weight == 0, parsed.Matches(s.namespace(), pod.Labels), parsed})
 	}
 	return rules
@@ -56,7 +56,7 @@ func (s *subject) rulesOf(pod *corev1.Pod) []rule {
 
 // countsOwn follows the scheduler, for which an empty selector counts no pods unless matchLabelKeys adds to it.
 func countsOwn(c corev1.TopologySpreadConstraint, pod *corev1.Pod) bool {
-	selector := snapshot.Selector(c.LabelSelector)
+	selector := cluster.Selector(c.LabelSelector)
 	return selector.Matches(labels.Set(pod.Labels)) && (!selector.Empty() || len(c.MatchLabelKeys) > 0)
 }
 
@@ -67,13 +67,13 @@ func (s *subject) partsReplicas(r rule) bool {
 
 // keptApart also asks the running pod, to which admission may have added a rule.
 func (s *subject) keptApart(written *corev1.Pod) bool {
-	return len(snapshot.HostPorts(&written.Spec)) > 0 || s.next != nil && len(s.next.Victim.HostPorts) > 0 ||
+	return len(cluster.HostPorts(&written.Spec)) > 0 || s.next != nil && len(s.next.Victim.HostPorts) > 0 ||
 		slices.ContainsFunc(slices.Concat(s.rulesOf(written), s.rulesOf(s.running())), s.partsReplicas)
 }
 
 // packedInto reports whether the replicas ask to share one node, or one zone.
 func (s *subject) packedInto(key string) bool {
-	return s.next != nil && slices.ContainsFunc(s.next.PackedInto(), func(level *fit.Level) bool { return level.Key == key })
+	return s.next != nil && slices.ContainsFunc(s.next.PackedInto(), func(level *scheduling.Level) bool { return level.Key == key })
 }
 
 // checkTopologyKeys finds a rule whose key nodes lack. It does nothing, voids the rule beside it, or keeps the pod from running.
@@ -187,7 +187,7 @@ func (s *subject) checkSpreadRules() *Finding {
 }
 
 // selectsAny tells a rule that is meant for other pods from one with a wrong selector.
-func (a *auditor) selectsAny(term snapshot.Term) bool {
+func (a *auditor) selectsAny(term cluster.Term) bool {
 	for range a.cluster.Selected(term) {
 		return true
 	}

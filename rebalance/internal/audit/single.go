@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/fit"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // checkReplicas finds a workload with one replica.
@@ -120,6 +120,6 @@ func (s *subject) hasFlag(flag *regexp.Regexp) bool {
 
 // hasRoomForTwo keeps the fix from leaving a pod Pending, for which an autoscaler would add a node.
 func (s *subject) hasRoomForTwo() bool {
-	check := s.next.At(fit.Released)
-	return !s.next.Refusal(fit.Released).Blocks() && s.poolWithVolumes(check).hasPlace(check, false)
+	check := s.next.At(scheduling.Released)
+	return !s.next.Refusal(scheduling.Released).Blocks() && s.poolWithVolumes(check).hasPlace(check, false)
 }

@@ -3,13 +3,13 @@ package audit
 import (
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // checkSpot finds a workload whose every replica is on a node that the cloud may take back, often several at once.
 func (s *subject) checkSpot() *Finding {
 	placed := s.unit.placed
-	if !s.speaks() || len(placed) == 0 || slices.ContainsFunc(placed, func(pod *snapshot.Pod) bool { return s.cluster.HostOf(pod).Spot == "" }) {
+	if !s.speaks() || len(placed) == 0 || slices.ContainsFunc(placed, func(pod *cluster.Pod) bool { return s.cluster.HostOf(pod).Spot == "" }) {
 		return nil
 	}
 	severity := Medium

@@ -7,18 +7,18 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/eviction/owner"
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // subject is a workload under audit.
 type subject struct {
 	*auditor
-	*snapshot.Workload
+	*cluster.Workload
 	outlook
 	unit *unit
 	// placed are the replicas that are on a node of the snapshot.
-	placed []*snapshot.Pod
+	placed []*cluster.Pod
 	// workings is set only while the checks run, since it is large.
 	*workings
 }
@@ -27,7 +27,7 @@ type subject struct {
 type workings struct {
 	// next is the replacement of the youngest replica, which shows what admission
 	// adds to the template. It is nil while no replica is placed.
-	next *fit.Replacement
+	next *scheduling.Replacement
 	// template is nil where the controller is unknown, or absent from a dump.
 	template *corev1.Pod
 	outage   outage
@@ -43,7 +43,7 @@ func (s *subject) prepare() {
 		s.template = s.Template.Decode()
 	}
 	if len(s.placed) > 0 {
-		youngest := slices.MaxFunc(s.placed, func(a, b *snapshot.Pod) int { return a.Created.Compare(b.Created) })
+		youngest := slices.MaxFunc(s.placed, func(a, b *cluster.Pod) int { return a.Created.Compare(b.Created) })
 		s.next = s.cluster.Replacement(s.Workload, youngest)
 	}
 	if !s.Unknown {
@@ -56,7 +56,7 @@ func (s *subject) pool() *pool {
 	switch {
 	case s.meantFor != nil:
 	case s.next != nil:
-		s.meantFor = s.poolOf(s.next.At(fit.Gone))
+		s.meantFor = s.poolOf(s.next.At(scheduling.Gone))
 	default:
 		s.meantFor = s.anywhere
 	}
@@ -80,21 +80,21 @@ func (s *subject) rolls() bool { return s.Kind == owner.Deployment }
 // isSingle leaves out the members of a group, and unknown controllers, many of which make one pod each by design.
 func (s *subject) isSingle() bool { return s.Desired == 1 && !s.Unknown && s.Group == nil }
 
-func (s *subject) namespace() *snapshot.Namespace { return s.cluster.Namespaces[s.Ref.Namespace] }
+func (s *subject) namespace() *cluster.Namespace { return s.cluster.Namespaces[s.Ref.Namespace] }
 
 // soleHost returns the node that has all of the pods, or nil.
-func (a *auditor) soleHost(pods []*snapshot.Pod) *snapshot.Host {
-	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *snapshot.Pod) bool { return pod.Node != pods[0].Node }) {
+func (a *auditor) soleHost(pods []*cluster.Pod) *cluster.Host {
+	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Node != pods[0].Node }) {
 		return nil
 	}
 	return a.cluster.HostOf(pods[0])
 }
 
 // count returns how many of the pods are in each domain of a level.
-func (a *auditor) count(level *fit.Level, pods []*snapshot.Pod) map[fit.Domain]int {
-	counts := map[fit.Domain]int{}
+func (a *auditor) count(level *scheduling.Level, pods []*cluster.Pod) map[scheduling.Domain]int {
+	counts := map[scheduling.Domain]int{}
 	for _, pod := range pods {
-		if domain := level.Of(a.cluster.HostOf(pod)); domain != fit.Nowhere {
+		if domain := level.Of(a.cluster.HostOf(pod)); domain != scheduling.Nowhere {
 			counts[domain]++
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -16,7 +16,7 @@ type unit struct {
 	// audited are those of its members that are. The first gets the findings that concern them all.
 	audited []*subject
 	// placed are the replicas, of all members, that are on a node of the snapshot.
-	placed  []*snapshot.Pod
+	placed  []*cluster.Pod
 	desired int
 	outlook
 }
@@ -44,8 +44,8 @@ func outlooks(plan planner.Plan) map[state.Workload]outlook {
 }
 
 // sortIntoUnits keeps the order of the workloads.
-func (a *auditor) sortIntoUnits(plan planner.Plan, workloads []*snapshot.Workload) (units []*unit) {
-	planned, byFirst := outlooks(plan), map[*snapshot.Workload]*unit{}
+func (a *auditor) sortIntoUnits(plan planner.Plan, workloads []*cluster.Workload) (units []*unit) {
+	planned, byFirst := outlooks(plan), map[*cluster.Workload]*unit{}
 	for _, workload := range workloads {
 		members := workload.Members()
 		u := byFirst[members[0]]
@@ -67,8 +67,8 @@ func (a *auditor) sortIntoUnits(plan planner.Plan, workloads []*snapshot.Workloa
 	return units
 }
 
-func (a *auditor) onNodes(pods []*snapshot.Pod) []*snapshot.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *snapshot.Pod) bool { return a.cluster.HostOf(pod) == nil })
+func (a *auditor) onNodes(pods []*cluster.Pod) []*cluster.Pod {
+	return slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return a.cluster.HostOf(pod) == nil })
 }
 
 // speaks reports whether the findings about the whole unit are this workload's.

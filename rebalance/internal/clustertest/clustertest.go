@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/state"
 )
 
@@ -28,7 +28,7 @@ var (
 
 // Cluster is a set of objects. A test may change any of them before it takes the Snapshot.
 type Cluster struct {
-	Objects []snapshot.Object
+	Objects []cluster.Object
 	Nodes   map[string]*corev1.Node
 }
 
@@ -43,7 +43,7 @@ func New(nodes string) *Cluster {
 }
 
 // Add adds any objects.
-func (c *Cluster) Add(objects ...snapshot.Object) { c.Objects = append(c.Objects, objects...) }
+func (c *Cluster) Add(objects ...cluster.Object) { c.Objects = append(c.Objects, objects...) }
 
 // Node adds a node.
 func (c *Cluster) Node(name, zone string) *corev1.Node {
@@ -83,9 +83,9 @@ func (c *Cluster) Deployment(name, nodes string, edits ...Edit) *Workload {
 	d.Annotations = map[string]string{"deployment.kubernetes.io/revision": "1"}
 	template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = "abc"
 	set := &appsv1.ReplicaSet{ObjectMeta: Meta(name + "-abc"), Spec: appsv1.ReplicaSetSpec{Replicas: new(*replicas), Template: *template}}
-	set.Annotations, set.OwnerReferences = maps.Clone(d.Annotations), ownedBy(d, snapshot.Deployments)
+	set.Annotations, set.OwnerReferences = maps.Clone(d.Annotations), ownedBy(d, cluster.Deployments)
 	c.Add(d, set)
-	return c.populate(&Workload{Deployment: d, ReplicaSet: set}, snapshot.Deployments, name, nodes, template, ownedBy(set, snapshot.ReplicaSets))
+	return c.populate(&Workload{Deployment: d, ReplicaSet: set}, cluster.Deployments, name, nodes, template, ownedBy(set, cluster.ReplicaSets))
 }
 
 // StatefulSet is like Deployment.
@@ -98,7 +98,7 @@ func (c *Cluster) StatefulSet(name, nodes string, edits ...Edit) *Workload {
 	}
 	template.Labels[appsv1.StatefulSetRevisionLabel] = "r1"
 	c.Add(set)
-	return c.populate(&Workload{StatefulSet: set}, snapshot.StatefulSets, name, nodes, template, ownedBy(set, snapshot.StatefulSets))
+	return c.populate(&Workload{StatefulSet: set}, cluster.StatefulSets, name, nodes, template, ownedBy(set, cluster.StatefulSets))
 }
 
 // ReplicaSet is like Deployment, for one that has no owner.
@@ -109,15 +109,15 @@ func (c *Cluster) ReplicaSet(name, nodes string, edits ...Edit) *Workload {
 		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(len(strings.Fields(nodes)))), Selector: Selector(name), Template: *template.DeepCopy()},
 	}
 	c.Add(set)
-	return c.populate(&Workload{ReplicaSet: set}, snapshot.ReplicaSets, name, nodes, template, ownedBy(set, snapshot.ReplicaSets))
+	return c.populate(&Workload{ReplicaSet: set}, cluster.ReplicaSets, name, nodes, template, ownedBy(set, cluster.ReplicaSets))
 }
 
 // Bystander adds pods that have no owner.
 func (c *Cluster) Bystander(name, nodes string, edits ...Edit) *Workload {
-	return c.populate(&Workload{}, snapshot.Pods, name, nodes, newTemplate(name, edits), nil)
+	return c.populate(&Workload{}, cluster.Pods, name, nodes, newTemplate(name, edits), nil)
 }
 
-func (c *Cluster) populate(w *Workload, kind *snapshot.Kind, name, nodes string, template *corev1.PodTemplateSpec, owners []metav1.OwnerReference) *Workload {
+func (c *Cluster) populate(w *Workload, kind *cluster.Kind, name, nodes string, template *corev1.PodTemplateSpec, owners []metav1.OwnerReference) *Workload {
 	w.Ref = state.Workload{Kind: kind.Name, Namespace: metav1.NamespaceSystem, Name: name}
 	for i, node := range strings.Fields(nodes) {
 		own := template.DeepCopy()
@@ -153,16 +153,16 @@ func (c *Cluster) Claim(pod *corev1.Pod, name string, modes ...corev1.Persistent
 }
 
 // Store returns the records of copies of the objects.
-func (c *Cluster) Store() *snapshot.Store {
-	var store snapshot.Store
+func (c *Cluster) Store() *cluster.Store {
+	var store cluster.Store
 	for _, object := range c.Objects {
-		store.Put(object.DeepCopyObject().(snapshot.Object))
+		store.Put(object.DeepCopyObject().(cluster.Object))
 	}
 	return &store
 }
 
 // Snapshot returns the cluster as it is now.
-func (c *Cluster) Snapshot() *snapshot.Snapshot { return c.Store().Snapshot() }
+func (c *Cluster) Snapshot() *cluster.Snapshot { return c.Store().Snapshot() }
 
 // Meta returns the metadata of an object in kube-system.
 func Meta(name string) metav1.ObjectMeta {
@@ -227,6 +227,6 @@ func newTemplate(name string, edits []Edit) *corev1.PodTemplateSpec {
 	return template
 }
 
-func ownedBy(owner metav1.Object, kind *snapshot.Kind) []metav1.OwnerReference {
+func ownedBy(owner metav1.Object, kind *cluster.Kind) []metav1.OwnerReference {
 	return []metav1.OwnerReference{*metav1.NewControllerRef(owner, kind.GroupVersion().WithKind(kind.Name))}
 }

@@ -10,7 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 const (
@@ -155,9 +155,9 @@ func (d dice) rules() []Edit {
 		spec(func(s *corev1.PodSpec) {
 			s.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: corev1.ContainerRestartRuleActionRestartAllContainers}}
 		}),
-		func(t *corev1.PodTemplateSpec) { t.Labels[snapshot.GroupKey] = "one" },
-		func(t *corev1.PodTemplateSpec) { t.Annotations[snapshot.StrategyKey] = "surge" },
-		func(t *corev1.PodTemplateSpec) { t.Annotations[snapshot.ProtectedKey] = "1h" },
+		func(t *corev1.PodTemplateSpec) { t.Labels[cluster.GroupKey] = "one" },
+		func(t *corev1.PodTemplateSpec) { t.Annotations[cluster.StrategyKey] = "surge" },
+		func(t *corev1.PodTemplateSpec) { t.Annotations[cluster.ProtectedKey] = "1h" },
 	}
 }
 

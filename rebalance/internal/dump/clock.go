@@ -6,7 +6,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // reportPeriod is the longest that a kubelet waits to write its node's status.
@@ -20,7 +20,7 @@ type clock struct {
 	renewed bool
 }
 
-func (c *clock) observe(object snapshot.Object) {
+func (c *clock) observe(object cluster.Object) {
 	c.changed = later(c.changed, object.GetCreationTimestamp().Time)
 	switch o := object.(type) {
 	case *corev1.Pod:

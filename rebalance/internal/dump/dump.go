@@ -18,7 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/state"
 )
 
@@ -35,7 +35,7 @@ type Source struct {
 
 // Dump is a cluster as it was when it was dumped.
 type Dump struct {
-	Cluster *snapshot.Snapshot
+	Cluster *cluster.Snapshot
 	// Journal is nil if the dump does not hold it.
 	Journal *corev1.ConfigMap
 	// Taken is the best guess at when the dump was taken.
@@ -53,7 +53,7 @@ const (
 
 type reader struct {
 	Source
-	store   snapshot.Store
+	store   cluster.Store
 	journal *corev1.ConfigMap
 	clock   clock
 	// budget is what is left of maxDumpBytes.
@@ -66,9 +66,9 @@ type reader struct {
 	queue              []queued
 	queueBytes         int
 	// seen holds the kinds of which there was an object.
-	seen map[*snapshot.Kind]bool
+	seen map[*cluster.Kind]bool
 	// unfinished holds an error for each kind of which a page was read, or nil once the last page was.
-	unfinished map[*snapshot.Kind]error
+	unfinished map[*cluster.Kind]error
 }
 
 // Read reads a dump. An error in a file names the file and line.
@@ -77,7 +77,7 @@ func Read(ctx context.Context, source Source, now time.Time) (*Dump, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Source: source, budget: maxDumpBytes, seen: map[*snapshot.Kind]bool{}, unfinished: map[*snapshot.Kind]error{}}
+	r := &reader{Source: source, budget: maxDumpBytes, seen: map[*cluster.Kind]bool{}, unfinished: map[*cluster.Kind]error{}}
 	r.store.KeepJobs = true
 	for _, path := range files {
 		if err := r.readFile(ctx, path); err != nil {
@@ -198,8 +198,8 @@ func (r *reader) keepIfJournal(text []byte, line int) error {
 }
 
 // notePage takes the end of a typed list, which proves that its kind was asked for even if it is empty.
-func (r *reader) notePage(kind *snapshot.Kind, isLast bool, line int) {
-	r.store.Clear(kind, func(snapshot.Key) bool { return false })
+func (r *reader) notePage(kind *cluster.Kind, isLast bool, line int) {
+	r.store.Clear(kind, func(cluster.Key) bool { return false })
 	if _, known := r.unfinished[kind]; isLast {
 		r.unfinished[kind] = nil
 	} else if !known {
@@ -208,13 +208,13 @@ func (r *reader) notePage(kind *snapshot.Kind, isLast bool, line int) {
 }
 
 func (r *reader) checkComplete() error {
-	for _, kind := range snapshot.AllKinds {
+	for _, kind := range cluster.AllKinds {
 		if err := r.unfinished[kind]; err != nil {
 			return err
 		}
 	}
 	var missing, names []string
-	for _, kind := range []*snapshot.Kind{snapshot.Nodes, snapshot.Pods} {
+	for _, kind := range []*cluster.Kind{cluster.Nodes, cluster.Pods} {
 		if !r.seen[kind] {
 			missing = append(missing, kind.Resource)
 		}

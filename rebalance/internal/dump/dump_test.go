@@ -14,7 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 const containerLog = `==== START logs for container dns of pod kube-system/dns-5d8f-a ====
@@ -142,8 +142,8 @@ func TestOnlyKindsThatWereDumpedArePresent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	present := slices.DeleteFunc(slices.Clone(snapshot.Kinds), func(kind *snapshot.Kind) bool { return !got.Cluster.Has(kind) })
-	if !slices.Equal(present, []*snapshot.Kind{snapshot.Nodes, snapshot.Pods, snapshot.LimitRanges}) {
+	present := slices.DeleteFunc(slices.Clone(cluster.Kinds), func(kind *cluster.Kind) bool { return !got.Cluster.Has(kind) })
+	if !slices.Equal(present, []*cluster.Kind{cluster.Nodes, cluster.Pods, cluster.LimitRanges}) {
 		t.Errorf("got %v, want nodes, pods and limit ranges", present)
 	}
 }

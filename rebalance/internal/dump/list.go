@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // mixedList is the kind of a list whose items each say what they are.
@@ -109,7 +109,7 @@ func (r *reader) endList(l *list, fields []byte, line int) error {
 // beginsListKind reports whether a cut may have left this of the kind of a list that matters.
 func beginsListKind(part string) bool {
 	return strings.HasPrefix(mixedList, part) ||
-		slices.ContainsFunc(snapshot.AllKinds, func(kind *snapshot.Kind) bool { return strings.HasPrefix(kind.Name+mixedList, part) })
+		slices.ContainsFunc(cluster.AllKinds, func(kind *cluster.Kind) bool { return strings.HasPrefix(kind.Name+mixedList, part) })
 }
 
 // heldItems keeps the items of a typed list whose kind comes last, as it does

@@ -6,22 +6,22 @@ import (
 	"strings"
 	"time"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // subjects says what cannot be checked without each kind, in the order in which it matters.
 var subjects = []struct {
 	name  string
-	kinds []*snapshot.Kind
+	kinds []*cluster.Kind
 }{
-	{"budgets", []*snapshot.Kind{snapshot.Budgets}},
-	{"rollouts and scaling", slices.DeleteFunc(slices.Clone(snapshot.AllKinds), func(kind *snapshot.Kind) bool { return kind.Adapter == nil })},
-	{"namespace labels", []*snapshot.Kind{snapshot.Namespaces}},
-	{"volumes", []*snapshot.Kind{snapshot.Claims, snapshot.Volumes, snapshot.CSINodes, snapshot.Attachments}},
-	{"leaders", []*snapshot.Kind{snapshot.Leases}},
-	{"admission", []*snapshot.Kind{
-		snapshot.Quotas, snapshot.LimitRanges, snapshot.ServiceAccounts, snapshot.PriorityClasses, snapshot.RuntimeClasses,
-		snapshot.MutatingWebhooks, snapshot.ValidatingWebhooks, snapshot.Services,
+	{"budgets", []*cluster.Kind{cluster.Budgets}},
+	{"rollouts and scaling", slices.DeleteFunc(slices.Clone(cluster.AllKinds), func(kind *cluster.Kind) bool { return kind.Adapter == nil })},
+	{"namespace labels", []*cluster.Kind{cluster.Namespaces}},
+	{"volumes", []*cluster.Kind{cluster.Claims, cluster.Volumes, cluster.CSINodes, cluster.Attachments}},
+	{"leaders", []*cluster.Kind{cluster.Leases}},
+	{"admission", []*cluster.Kind{
+		cluster.Quotas, cluster.LimitRanges, cluster.ServiceAccounts, cluster.PriorityClasses, cluster.RuntimeClasses,
+		cluster.MutatingWebhooks, cluster.ValidatingWebhooks, cluster.Services,
 	}},
 }
 
@@ -50,7 +50,7 @@ func (d *Dump) Notes() []string {
 }
 
 // resourceOf names a kind as kubectl get needs it.
-func resourceOf(kind *snapshot.Kind) string {
+func resourceOf(kind *cluster.Kind) string {
 	if kind.Adapter != nil && kind.Adapter.Custom {
 		return kind.GroupResource().String()
 	}
@@ -58,13 +58,13 @@ func resourceOf(kind *snapshot.Kind) string {
 }
 
 // couldMatter spares the user a note on a kind to which no pod refers.
-func (d *Dump) couldMatter(kind *snapshot.Kind) bool {
-	if kind.Adapter != nil && kind != snapshot.ReplicaSets {
-		return slices.ContainsFunc(d.Cluster.Workloads, func(w *snapshot.Workload) bool { return w.Kind == kind.Adapter })
+func (d *Dump) couldMatter(kind *cluster.Kind) bool {
+	if kind.Adapter != nil && kind != cluster.ReplicaSets {
+		return slices.ContainsFunc(d.Cluster.Workloads, func(w *cluster.Workload) bool { return w.Kind == kind.Adapter })
 	}
 	switch kind {
-	case snapshot.Claims, snapshot.Volumes, snapshot.CSINodes, snapshot.Attachments:
-		return d.countPods(func(pod *snapshot.Pod) bool { return len(pod.Claims) > 0 }) > 0
+	case cluster.Claims, cluster.Volumes, cluster.CSINodes, cluster.Attachments:
+		return d.countPods(func(pod *cluster.Pod) bool { return len(pod.Claims) > 0 }) > 0
 	}
 	return true
 }
@@ -72,10 +72,10 @@ func (d *Dump) couldMatter(kind *snapshot.Kind) bool {
 // gaps finds the traces of a dump that is partial, or was cut between two documents.
 func (d *Dump) gaps() []string {
 	var notes []string
-	if n := d.countPods(func(pod *snapshot.Pod) bool { return pod.Node != "" && d.Cluster.Host(pod.Node) == nil }); n > 0 {
+	if n := d.countPods(func(pod *cluster.Pod) bool { return pod.Node != "" && d.Cluster.Host(pod.Node) == nil }); n > 0 {
 		notes = append(notes, fmt.Sprintf("The dump may be partial: it lacks the nodes of %d of its pods, which were not judged.", n))
 	}
-	var short []*snapshot.Workload
+	var short []*cluster.Workload
 	for _, w := range d.Cluster.Workloads {
 		if len(w.Replicas) < w.Desired {
 			short = append(short, w)
@@ -87,7 +87,7 @@ func (d *Dump) gaps() []string {
 	return notes
 }
 
-func (d *Dump) countPods(match func(*snapshot.Pod) bool) int {
+func (d *Dump) countPods(match func(*cluster.Pod) bool) int {
 	count := 0
 	for _, pod := range d.Cluster.Pods {
 		if match(pod) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 func TestNotesSayWhatADumpLacks(t *testing.T) {
@@ -30,11 +30,11 @@ func TestNotesSayWhatADumpLacks(t *testing.T) {
 }
 
 func TestEveryKindThatMayBeAbsentHasANote(t *testing.T) {
-	noted := []*snapshot.Kind{snapshot.Nodes, snapshot.Pods}
+	noted := []*cluster.Kind{cluster.Nodes, cluster.Pods}
 	for _, subject := range subjects {
 		noted = append(noted, subject.kinds...)
 	}
-	for _, kind := range snapshot.Kinds {
+	for _, kind := range cluster.Kinds {
 		if !slices.Contains(noted, kind) {
 			t.Errorf("no note says what goes unchecked without %s", kind.Resource)
 		}

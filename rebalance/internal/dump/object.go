@@ -16,13 +16,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // kindOf returns nil for a kind that does not matter. A header with no API version gets the first kind of its name.
-func kindOf(h header) *snapshot.Kind {
+func kindOf(h header) *cluster.Kind {
 	group := schema.FromAPIVersionAndKind(h.APIVersion, h.Kind).Group
-	for _, kind := range snapshot.AllKinds {
+	for _, kind := range cluster.AllKinds {
 		if kind.Name == h.Kind && (h.APIVersion == "" || kind.Group == group) {
 			return kind
 		}
@@ -39,8 +39,8 @@ type value struct {
 // queued is an object that waits to be decoded.
 type queued struct {
 	value
-	kind   *snapshot.Kind
-	object snapshot.Object
+	kind   *cluster.Kind
+	object cluster.Object
 }
 
 func (q *queued) decode() error {
@@ -50,7 +50,7 @@ func (q *queued) decode() error {
 		err = q.checkWhole()
 	}
 	if err != nil {
-		return errorAt(q.line, fmt.Errorf("%s: %w", strings.TrimSpace(q.kind.Name+" "+snapshot.KeyOf(q.object).String()), err))
+		return errorAt(q.line, fmt.Errorf("%s: %w", strings.TrimSpace(q.kind.Name+" "+cluster.KeyOf(q.object).String()), err))
 	}
 	return nil
 }
@@ -64,14 +64,14 @@ func (q *queued) checkWhole() error {
 	}
 	whole := true
 	switch {
-	case q.kind == snapshot.Pods:
+	case q.kind == cluster.Pods:
 		whole = q.object.(*corev1.Pod).Status.Phase != ""
 	case q.kind.Adapter != nil && q.kind.Adapter.Custom:
 		// A custom resource has no status until its controller has written one.
 		whole = hasStatus() || q.object.GetUID() != ""
-	case q.kind == snapshot.Nodes, q.kind.Adapter != nil:
+	case q.kind == cluster.Nodes, q.kind.Adapter != nil:
 		whole = hasStatus() || q.object.GetUID() != "" && q.object.GetResourceVersion() == ""
-	case q.kind == snapshot.Budgets:
+	case q.kind == cluster.Budgets:
 		whole = hasStatus() || q.object.GetResourceVersion() == ""
 	}
 	switch {

@@ -16,14 +16,14 @@ import (
 	"sigs.k8s.io/randfill"
 
 	"github.com/respread/respread/eviction/owner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // The API's types are tagged for encoding/json, which is not the decoder used here.
 func TestEveryFieldSurvivesJSONAndYAML(t *testing.T) {
 	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).NilChance(0).NumElements(1, 1).
 		Funcs(func(v *intstr.IntOrString, c randfill.Continue) { *v = intstr.FromInt32(c.Int31()) })
-	for _, kind := range snapshot.AllKinds {
+	for _, kind := range cluster.AllKinds {
 		want := kind.New()
 		filler.Fill(want)
 		converted := piece{text: []byte(asYAML(want))}
@@ -43,9 +43,9 @@ func TestEveryFieldSurvivesJSONAndYAML(t *testing.T) {
 }
 
 func TestKindsAreToldApartByGroup(t *testing.T) {
-	namesake := snapshot.KindOf(owner.Parse("asts"))
-	for apiVersion, want := range map[string]*snapshot.Kind{
-		"apps/v1": snapshot.StatefulSets, "": snapshot.StatefulSets, "apps.kruise.io/v1beta1": namesake, "example.org/v1": nil, "v1": nil,
+	namesake := cluster.KindOf(owner.Parse("asts"))
+	for apiVersion, want := range map[string]*cluster.Kind{
+		"apps/v1": cluster.StatefulSets, "": cluster.StatefulSets, "apps.kruise.io/v1beta1": namesake, "example.org/v1": nil, "v1": nil,
 	} {
 		if got := kindOf(header{apiVersion, "StatefulSet"}); got != want {
 			t.Errorf("%q: got %v, want %v", apiVersion, got, want)

@@ -13,7 +13,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -44,13 +44,13 @@ node n2 zone=b ready=true pods=0
 Deployment/kube-system/dns desired=2 replicas=2 budgets=1
 `
 
-func describe(cluster *snapshot.Snapshot) string {
+func describe(snapshot *cluster.Snapshot) string {
 	var text strings.Builder
-	for _, host := range cluster.Hosts {
+	for _, host := range snapshot.Hosts {
 		fmt.Fprintf(&text, "node %s zone=%s ready=%t pods=%d\n", host.Name, host.Zone(), host.Ready, len(host.Pods))
 	}
-	for _, w := range cluster.Workloads {
-		fmt.Fprintf(&text, "%s desired=%d replicas=%d budgets=%d\n", w.Ref, w.Desired, len(w.Replicas), len(cluster.Namespaces[w.Ref.Namespace].Budgets))
+	for _, w := range snapshot.Workloads {
+		fmt.Fprintf(&text, "%s desired=%d replicas=%d budgets=%d\n", w.Ref, w.Desired, len(w.Replicas), len(snapshot.Namespaces[w.Ref.Namespace].Budgets))
 	}
 	return text.String()
 }

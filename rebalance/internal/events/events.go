@@ -16,9 +16,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/state"
 )
 
@@ -86,16 +86,16 @@ func (e *Recorder) Ended(move state.Move) {
 }
 
 // Held tells of a new hold.
-func (e *Recorder) Held(cluster *snapshot.Snapshot, hold planner.Hold) {
+func (e *Recorder) Held(snapshot *cluster.Snapshot, hold planner.Hold) {
 	// A namespace that is being deleted takes no Events.
-	if cluster.Namespaces[hold.Workload.Namespace].Terminating {
+	if snapshot.Namespaces[hold.Workload.Namespace].Terminating {
 		return
 	}
-	w := cluster.Workload(hold.Workload)
+	w := snapshot.Workload(hold.Workload)
 	var about []corev1.ObjectReference
 	// A member of a group may have no pod.
 	if len(w.Replicas) > 0 {
-		pod := cmp.Or(cluster.Pods[snapshot.Key{Namespace: w.Ref.Namespace, Name: hold.Pod}], w.Replicas[0])
+		pod := cmp.Or(snapshot.Pods[cluster.Key{Namespace: w.Ref.Namespace, Name: hold.Pod}], w.Replicas[0])
 		about = append(about, podRef(w.Ref, pod.Name, pod.UID))
 	}
 	if !w.Unknown {
@@ -131,5 +131,5 @@ func workloadRef(w state.Workload, uid types.UID) corev1.ObjectReference {
 }
 
 func podRef(w state.Workload, name string, uid types.UID) corev1.ObjectReference {
-	return corev1.ObjectReference{APIVersion: "v1", Kind: snapshot.Pods.Name, Namespace: w.Namespace, Name: name, UID: uid}
+	return corev1.ObjectReference{APIVersion: "v1", Kind: cluster.Pods.Name, Namespace: w.Namespace, Name: name, UID: uid}
 }

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/retry"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 // ErrBehind means that a watch is down, so that the cache may have missed changes.
@@ -29,13 +29,13 @@ type Cache struct {
 	changed func(urgent bool)
 
 	mu    sync.Mutex
-	store *snapshot.Store
+	store *cluster.Store
 	// down has an entry for each kind whose watch is not open.
-	down map[*snapshot.Kind]error
+	down map[*cluster.Kind]error
 	// following has the kinds that a goroutine keeps current.
-	following map[*snapshot.Kind]bool
+	following map[*cluster.Kind]bool
 	// hangUp ends each kind's current watch.
-	hangUp map[*snapshot.Kind]context.CancelFunc
+	hangUp map[*cluster.Kind]context.CancelFunc
 	// leaseVersion is that of the latest change to a Lease, and leaseSeen when it arrived.
 	leaseVersion           string
 	leaseSeen, reconnected time.Time
@@ -50,8 +50,8 @@ func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(ur
 		return nil, err
 	}
 	c := &Cache{
-		client: client, log: log, changed: changed, store: store, leaseVersion: versions[snapshot.Leases], leaseSeen: time.Now(),
-		down: map[*snapshot.Kind]error{}, following: map[*snapshot.Kind]bool{}, hangUp: map[*snapshot.Kind]context.CancelFunc{},
+		client: client, log: log, changed: changed, store: store, leaseVersion: versions[cluster.Leases], leaseSeen: time.Now(),
+		down: map[*cluster.Kind]error{}, following: map[*cluster.Kind]bool{}, hangUp: map[*cluster.Kind]context.CancelFunc{},
 	}
 	var tried sync.WaitGroup
 	tried.Add(len(versions))
@@ -66,10 +66,10 @@ func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(ur
 }
 
 // Store returns a copy of the records. While a watch is down it returns ErrBehind instead, with the cause.
-func (c *Cache) Store() (*snapshot.Store, error) {
+func (c *Cache) Store() (*cluster.Store, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, kind := range snapshot.AllKinds {
+	for _, kind := range cluster.AllKinds {
 		if err := c.down[kind]; err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrBehind, err)
 		}
@@ -78,7 +78,7 @@ func (c *Cache) Store() (*snapshot.Store, error) {
 }
 
 // Snapshot is the snapshot of Store.
-func (c *Cache) Snapshot() (*snapshot.Snapshot, error) {
+func (c *Cache) Snapshot() (*cluster.Snapshot, error) {
 	store, err := c.Store()
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (c *Cache) Snapshot() (*snapshot.Snapshot, error) {
 const openTimeout, longestDelay = 10 * time.Second, 5 * time.Second
 
 // follow keeps one kind current. It calls tried once its first watch is open or has failed.
-func (c *Cache) follow(ctx context.Context, kind *snapshot.Kind, version string, tried func()) {
+func (c *Cache) follow(ctx context.Context, kind *cluster.Kind, version string, tried func()) {
 	defer tried()
 	for delay := retry.Delays(longestDelay); ; {
 		began := time.Now()
@@ -123,8 +123,8 @@ func (c *Cache) follow(ctx context.Context, kind *snapshot.Kind, version string,
 	}
 }
 
-func (c *Cache) relist(ctx context.Context, kind *snapshot.Kind) (string, error) {
-	part := &snapshot.Store{}
+func (c *Cache) relist(ctx context.Context, kind *cluster.Kind) (string, error) {
+	part := &cluster.Store{}
 	version, err := everything(kind).list(ctx, c.client, part, nil)
 	if err != nil {
 		return "", err
@@ -136,14 +136,14 @@ func (c *Cache) relist(ctx context.Context, kind *snapshot.Kind) (string, error)
 	for _, custom := range needed {
 		c.followCustom(ctx, custom)
 	}
-	if kind == snapshot.Leases {
+	if kind == cluster.Leases {
 		c.leaseVersion, c.leaseSeen = version, time.Now()
 	}
 	return version, nil
 }
 
 // watch applies changes and advances version until the watch ends, always with an error.
-func (c *Cache) watch(ctx context.Context, kind *snapshot.Kind, version *string, opened func()) error {
+func (c *Cache) watch(ctx context.Context, kind *cluster.Kind, version *string, opened func()) error {
 	// A watch that has gone deaf must not stay so.
 	life := wait.Jitter(5*time.Minute, 1)
 	watching, hangUp := context.WithTimeout(ctx, life+openTimeout)
@@ -161,7 +161,7 @@ func (c *Cache) watch(ctx context.Context, kind *snapshot.Kind, version *string,
 	}
 	defer body.Close()
 	// An upgrade of the API server ends every watch.
-	if kind == snapshot.Nodes {
+	if kind == cluster.Nodes {
 		if server, err := c.client.serverVersion(watching); err == nil {
 			c.mu.Lock()
 			c.store.SetServerVersion(server)
@@ -182,7 +182,7 @@ func (c *Cache) watch(ctx context.Context, kind *snapshot.Kind, version *string,
 	}
 }
 
-func (c *Cache) open(ctx context.Context, kind *snapshot.Kind, options metav1.ListOptions) (io.ReadCloser, error) {
+func (c *Cache) open(ctx context.Context, kind *cluster.Kind, options metav1.ListOptions) (io.ReadCloser, error) {
 	api, err := c.client.locate(ctx, kind)
 	if err != nil {
 		return nil, err
@@ -190,26 +190,26 @@ func (c *Cache) open(ctx context.Context, kind *snapshot.Kind, options metav1.Li
 	return everything(kind).request(c.client.CoreV1().RESTClient(), api, options).Stream(ctx)
 }
 
-func (c *Cache) apply(ctx context.Context, kind *snapshot.Kind, change watch.EventType, object snapshot.Object) {
+func (c *Cache) apply(ctx context.Context, kind *cluster.Kind, change watch.EventType, object cluster.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if kind == snapshot.Leases {
+	if kind == cluster.Leases {
 		c.leaseVersion, c.leaseSeen = object.GetResourceVersion(), time.Now()
 	}
-	key := snapshot.KeyOf(object)
+	key := cluster.KeyOf(object)
 	var changed bool
 	if change == watch.Deleted {
 		changed = c.store.Delete(kind, key)
 	} else {
-		c.followCustom(ctx, snapshot.CustomKindOf(object))
+		c.followCustom(ctx, cluster.CustomKindOf(object))
 		changed = c.store.Put(object)
 	}
 	if changed {
-		c.changed(kind == snapshot.Nodes || kind == snapshot.CSINodes || kind == snapshot.Pods && c.store.Gated(key))
+		c.changed(kind == cluster.Nodes || kind == cluster.CSINodes || kind == cluster.Pods && c.store.Gated(key))
 	}
 }
 
-func (c *Cache) setDown(kind *snapshot.Kind, err error) {
+func (c *Cache) setDown(kind *cluster.Kind, err error) {
 	c.mu.Lock()
 	c.down[kind] = err
 	c.mu.Unlock()

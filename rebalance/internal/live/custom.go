@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/retry"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 // A custom kind is looked for once a pod or ReplicaSet belongs to one. That finds one that is
@@ -17,10 +17,10 @@ import (
 
 var errNoSuchKind = retry.Permanent(errors.New("the cluster has no such kind"))
 
-func isCustom(kind *snapshot.Kind) bool { return kind.Adapter != nil && kind.Adapter.Custom }
+func isCustom(kind *cluster.Kind) bool { return kind.Adapter != nil && kind.Adapter.Custom }
 
 // locate returns the URL path of the API that serves a kind.
-func (c Client) locate(ctx context.Context, kind *snapshot.Kind) (string, error) {
+func (c Client) locate(ctx context.Context, kind *cluster.Kind) (string, error) {
 	if !isCustom(kind) {
 		return prefix(kind), nil
 	}
@@ -46,7 +46,7 @@ func unreadable(err error) string {
 }
 
 // followCustom starts to follow a custom kind, which may be nil, unless that is under way. The caller has the lock.
-func (c *Cache) followCustom(ctx context.Context, kind *snapshot.Kind) {
+func (c *Cache) followCustom(ctx context.Context, kind *cluster.Kind) {
 	if kind != nil && !c.following[kind] {
 		c.following[kind] = true
 		c.store.Drop(kind, "it has not been read yet")
@@ -55,7 +55,7 @@ func (c *Cache) followCustom(ctx context.Context, kind *snapshot.Kind) {
 }
 
 // dropCustom forgets a custom kind after a fault, and reports whether it is still needed.
-func (c *Cache) dropCustom(kind *snapshot.Kind, err error) bool {
+func (c *Cache) dropCustom(kind *cluster.Kind, err error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.store.Drop(kind, unreadable(err)) || c.down[kind] != nil {

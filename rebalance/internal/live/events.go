@@ -14,14 +14,14 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 var errWatchEnded = errors.New("the watch ended")
 
 // eventReader reads a watch. client-go would decode each object whole, and knows no custom kind.
 type eventReader struct {
-	kind *snapshot.Kind
+	kind *cluster.Kind
 	body *bufio.Reader
 	// json is nil while the events are in protobuf.
 	json *json.Decoder
@@ -29,11 +29,11 @@ type eventReader struct {
 	frame    []byte
 	event    metav1.WatchEvent
 	envelope runtime.Unknown
-	decoder  snapshot.Decoder
+	decoder  cluster.Decoder
 }
 
 // next returns a change. Put its object before the next call.
-func (r *eventReader) next() (watch.EventType, snapshot.Object, error) {
+func (r *eventReader) next() (watch.EventType, cluster.Object, error) {
 	if err := r.readEvent(); err != nil {
 		return "", nil, fmt.Errorf("%w: %w", errWatchEnded, err)
 	}

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	restwatch "k8s.io/client-go/rest/watch"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 func TestEventsAreReadInEitherEncoding(t *testing.T) {
@@ -37,10 +37,10 @@ func TestEventsAreReadInEitherEncoding(t *testing.T) {
 			}
 		}
 		stream.Truncate(stream.Len() - 9)
-		events := &eventReader{kind: snapshot.Pods, body: bufio.NewReader(&stream)}
+		events := &eventReader{kind: cluster.Pods, body: bufio.NewReader(&stream)}
 		for _, want := range changes {
 			change, got, err := events.next()
-			if pod := want.Object.(*corev1.Pod); err != nil || change != want.Type || snapshot.KeyOf(got) != snapshot.KeyOf(pod) || got.GetResourceVersion() != pod.ResourceVersion {
+			if pod := want.Object.(*corev1.Pod); err != nil || change != want.Type || cluster.KeyOf(got) != cluster.KeyOf(pod) || got.GetResourceVersion() != pod.ResourceVersion {
 				t.Fatalf("%s: got %s %v and error %v, want %v", mediaType, change, got, err, want)
 			}
 		}

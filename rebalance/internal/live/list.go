@@ -22,8 +22,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/retry"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 const (
@@ -35,27 +35,27 @@ const (
 
 // query is some of the objects of one kind.
 type query struct {
-	kind           *snapshot.Kind
+	kind           *cluster.Kind
 	namespace      string
 	labels, fields string
 }
 
-func everything(kind *snapshot.Kind) query {
-	if kind == snapshot.Leases {
+func everything(kind *cluster.Kind) query {
+	if kind == cluster.Leases {
 		// Each kubelet renews one every ten seconds.
 		return query{kind: kind, fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
 	}
 	return query{kind: kind}
 }
 
-func prefix(kind *snapshot.Kind) string {
+func prefix(kind *cluster.Kind) string {
 	return (&owner.Kind{GroupKind: schema.GroupKind{Group: kind.Group}}).Path(kind.Version)
 }
 
 // lacks reports whether the server has the API of a kind switched off. That is no
 // excuse for the kinds that hold workloads, their marks, their budgets or their leaders.
-func (c Client) lacks(ctx context.Context, kind *snapshot.Kind) bool {
-	needed := []string{corev1.GroupName, snapshot.Deployments.Group, snapshot.Budgets.Group, snapshot.Leases.Group}
+func (c Client) lacks(ctx context.Context, kind *cluster.Kind) bool {
+	needed := []string{corev1.GroupName, cluster.Deployments.Group, cluster.Budgets.Group, cluster.Leases.Group}
 	return !slices.Contains(needed, kind.Group) && apierrors.IsNotFound(c.lists.Get().AbsPath(prefix(kind)).Timeout(openTimeout).Do(ctx).Error())
 }
 
@@ -72,15 +72,15 @@ func (q query) request(client rest.Interface, api string, options metav1.ListOpt
 }
 
 // List reads the whole cluster once, with the Jobs' pods that a forecast needs. It calls progress, unless nil, with the number of objects so far.
-func List(ctx context.Context, client Client, progress func(objects int)) (*snapshot.Store, error) {
+func List(ctx context.Context, client Client, progress func(objects int)) (*cluster.Store, error) {
 	store, _, err := listAll(ctx, client, true, progress)
 	return store, err
 }
 
 // listAll also returns the resource version of each kind that is to be followed, or "" if it could not be listed.
-func listAll(ctx context.Context, client Client, keepJobs bool, progress func(int)) (*snapshot.Store, map[*snapshot.Kind]string, error) {
+func listAll(ctx context.Context, client Client, keepJobs bool, progress func(int)) (*cluster.Store, map[*cluster.Kind]string, error) {
 	var mu sync.Mutex
-	store, versions, objects := &snapshot.Store{KeepJobs: keepJobs}, map[*snapshot.Kind]string{}, 0
+	store, versions, objects := &cluster.Store{KeepJobs: keepJobs}, map[*cluster.Kind]string{}, 0
 	count := func(n int) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -92,9 +92,9 @@ func listAll(ctx context.Context, client Client, keepJobs bool, progress func(in
 	if server, err := client.serverVersion(ctx); err == nil {
 		store.SetServerVersion(server)
 	}
-	read := func(ctx context.Context, kind *snapshot.Kind) error {
+	read := func(ctx context.Context, kind *cluster.Kind) error {
 		return retry.Briefly(ctx, func() error {
-			part := &snapshot.Store{KeepJobs: keepJobs}
+			part := &cluster.Store{KeepJobs: keepJobs}
 			version, err := everything(kind).list(ctx, client, part, count)
 			if apierrors.IsNotFound(err) && client.lacks(ctx, kind) {
 				return nil
@@ -110,7 +110,7 @@ func listAll(ctx context.Context, client Client, keepJobs bool, progress func(in
 	}
 	group, listing := errgroup.WithContext(ctx)
 	group.SetLimit(listsAtOnce)
-	for _, kind := range snapshot.Kinds {
+	for _, kind := range cluster.Kinds {
 		group.Go(func() error { return read(listing, kind) })
 	}
 	if err := group.Wait(); err != nil {
@@ -126,7 +126,7 @@ func listAll(ctx context.Context, client Client, keepJobs bool, progress func(in
 }
 
 // list puts the objects into a store, and returns the list's resource version.
-func (q query) list(ctx context.Context, client Client, store *snapshot.Store, count func(int)) (string, error) {
+func (q query) list(ctx context.Context, client Client, store *cluster.Store, count func(int)) (string, error) {
 	api, err := client.locate(ctx, q.kind)
 	if err != nil {
 		return "", fmt.Errorf("find %s: %w", q.kind.GroupResource(), err)

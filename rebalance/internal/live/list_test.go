@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // nodeServer serves one node a page, and leaves off the last bytes of each.
@@ -41,12 +41,12 @@ func nodeServer(t *testing.T, mediaType string, cut int) Client {
 
 func TestListReadsEveryPageInEitherEncoding(t *testing.T) {
 	for _, mediaType := range []string{runtime.ContentTypeProtobuf, runtime.ContentTypeJSON} {
-		store := &snapshot.Store{}
-		version, err := everything(snapshot.Nodes).list(t.Context(), nodeServer(t, mediaType, 0), store, nil)
+		store := &cluster.Store{}
+		version, err := everything(cluster.Nodes).list(t.Context(), nodeServer(t, mediaType, 0), store, nil)
 		if s := store.Snapshot(); err != nil || version != "7" || s.Host("n1") == nil || s.Host("n2") == nil {
 			t.Errorf("%s: got %d nodes at version %q, and error %v", mediaType, len(s.Hosts), version, err)
 		}
-		if _, err := everything(snapshot.Nodes).list(t.Context(), nodeServer(t, mediaType, 9), store, nil); err == nil || !strings.Contains(err.Error(), "list nodes") {
+		if _, err := everything(cluster.Nodes).list(t.Context(), nodeServer(t, mediaType, 9), store, nil); err == nil || !strings.Contains(err.Error(), "list nodes") {
 			t.Errorf("%s: a page that was cut short gave error %v", mediaType, err)
 		}
 	}
@@ -69,7 +69,7 @@ func TestAKindThatIsNotFoundFailsTheList(t *testing.T) {
 				return
 			}
 			w.Header().Set("Content-Type", runtime.ContentTypeJSON)
-			for _, kind := range snapshot.Kinds {
+			for _, kind := range cluster.Kinds {
 				if path.Base(r.URL.Path) == kind.Resource {
 					_, _ = fmt.Fprintf(w, `{"apiVersion":%q,"kind":"%sList"}`, kind.GroupVersion(), kind.Name)
 				}

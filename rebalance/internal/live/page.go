@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // The fields of the API's protobuf envelope, and of the list in it, that matter here.
@@ -34,13 +34,13 @@ var (
 
 // pageReader puts the objects of a list into a store, with one in memory at a time.
 type pageReader struct {
-	kind    *snapshot.Kind
-	store   *snapshot.Store
+	kind    *cluster.Kind
+	store   *cluster.Store
 	objects int
 
 	body    bufio.Reader
 	value   []byte
-	decoder snapshot.Decoder
+	decoder cluster.Decoder
 }
 
 func (r *pageReader) read(body io.Reader) (metav1.ListMeta, error) {
@@ -72,7 +72,7 @@ func (r *pageReader) readList(size int) (page metav1.ListMeta, err error) {
 			err = page.Unmarshal(r.value)
 		}
 		if err == nil && field.number == listItem {
-			var object snapshot.Object
+			var object cluster.Object
 			if object, err = r.decoder.Decode(r.kind, r.value); err == nil {
 				r.put(object)
 			}
@@ -141,7 +141,7 @@ func (r *pageReader) readJSON() (metav1.ListMeta, error) {
 	return list.Metadata, nil
 }
 
-func (r *pageReader) put(object snapshot.Object) {
+func (r *pageReader) put(object cluster.Object) {
 	r.store.Put(object)
 	r.objects++
 }

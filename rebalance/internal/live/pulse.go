@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // A leader's own renewals come back to it through the watch on Leases. If they do not,
@@ -29,7 +29,7 @@ func (c *Cache) CheckPulse(longest time.Duration) error {
 }
 
 // CatchUp waits until the watch has brought the latest change to a Lease.
-func (c *Cache) CatchUp(ctx context.Context, lease snapshot.Key) error {
+func (c *Cache) CatchUp(ctx context.Context, lease cluster.Key) error {
 	ctx, cancel := context.WithTimeout(ctx, openTimeout)
 	defer cancel()
 	latest, err := c.client.CoordinationV1().Leases(lease.Namespace).Get(ctx, lease.Name, metav1.GetOptions{})

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // Refresh replaces the records that a move depends on most with what is read from the API
@@ -17,17 +17,17 @@ import (
 // and claims of its namespace, every node, and the pods on some of them. A watch can fall
 // behind without a sign, so no move rests on the cache alone. It spoils the store's
 // earlier snapshots, and after an error the store itself.
-func Refresh(ctx context.Context, client Client, store *snapshot.Store, w *snapshot.Workload, nodes []string) error {
+func Refresh(ctx context.Context, client Client, store *cluster.Store, w *cluster.Workload, nodes []string) error {
 	if w == nil {
 		return nil
 	}
 	ref := w.Ref
 	var queries []query
-	replace := func(kind *snapshot.Kind, namespace, name string) {
+	replace := func(kind *cluster.Kind, namespace, name string) {
 		if !store.Has(kind) {
 			return
 		}
-		store.Clear(kind, func(key snapshot.Key) bool { return key.Namespace == namespace && (name == "" || key.Name == name) })
+		store.Clear(kind, func(key cluster.Key) bool { return key.Namespace == namespace && (name == "" || key.Name == name) })
 		q := query{kind: kind, namespace: namespace}
 		if name != "" {
 			q.fields = metav1.ObjectNameField + "=" + name
@@ -35,26 +35,26 @@ func Refresh(ctx context.Context, client Client, store *snapshot.Store, w *snaps
 		queries = append(queries, q)
 	}
 	selector := covering(w.Kin())
-	store.ClearPods(func(pod *snapshot.Pod) bool {
+	store.ClearPods(func(pod *cluster.Pod) bool {
 		return pod.Namespace == ref.Namespace && selector.Matches(pod.Labels.Set) || slices.Contains(nodes, pod.Node)
 	})
-	queries = append(queries, query{kind: snapshot.Pods, namespace: ref.Namespace, labels: selector.String()})
-	if slices.ContainsFunc(w.Kin(), func(member *snapshot.Workload) bool { return member.Kind.ViaReplicaSets }) {
-		queries = append(queries, query{kind: snapshot.ReplicaSets, namespace: ref.Namespace, labels: selector.String()})
+	queries = append(queries, query{kind: cluster.Pods, namespace: ref.Namespace, labels: selector.String()})
+	if slices.ContainsFunc(w.Kin(), func(member *cluster.Workload) bool { return member.Kind.ViaReplicaSets }) {
+		queries = append(queries, query{kind: cluster.ReplicaSets, namespace: ref.Namespace, labels: selector.String()})
 	}
 	for _, member := range w.Kin() {
 		if !member.Unknown {
-			replace(snapshot.KindOf(member.Kind), ref.Namespace, member.Ref.Name)
+			replace(cluster.KindOf(member.Kind), ref.Namespace, member.Ref.Name)
 		}
 	}
 	for _, node := range nodes {
-		queries = append(queries, query{kind: snapshot.Pods, fields: "spec.nodeName=" + node})
+		queries = append(queries, query{kind: cluster.Pods, fields: "spec.nodeName=" + node})
 	}
-	replace(snapshot.Namespaces, "", ref.Namespace)
-	for _, kind := range []*snapshot.Kind{snapshot.Nodes, snapshot.PriorityClasses, snapshot.RuntimeClasses, snapshot.MutatingWebhooks, snapshot.ValidatingWebhooks} {
+	replace(cluster.Namespaces, "", ref.Namespace)
+	for _, kind := range []*cluster.Kind{cluster.Nodes, cluster.PriorityClasses, cluster.RuntimeClasses, cluster.MutatingWebhooks, cluster.ValidatingWebhooks} {
 		replace(kind, "", "")
 	}
-	for _, kind := range []*snapshot.Kind{snapshot.Budgets, snapshot.Quotas, snapshot.LimitRanges, snapshot.ServiceAccounts, snapshot.Claims, snapshot.Services} {
+	for _, kind := range []*cluster.Kind{cluster.Budgets, cluster.Quotas, cluster.LimitRanges, cluster.ServiceAccounts, cluster.Claims, cluster.Services} {
 		replace(kind, ref.Namespace, "")
 	}
 
@@ -67,11 +67,11 @@ func Refresh(ctx context.Context, client Client, store *snapshot.Store, w *snaps
 }
 
 // covering returns one selector for the pods of all the workloads. It may select others too.
-func covering(workloads []*snapshot.Workload) labels.Selector {
+func covering(workloads []*cluster.Workload) labels.Selector {
 	// Where a selector is not known, any pod of the namespace may be a replica.
-	own := func(w *snapshot.Workload) *metav1.LabelSelector { return cmp.Or(w.Selector, &metav1.LabelSelector{}) }
+	own := func(w *cluster.Workload) *metav1.LabelSelector { return cmp.Or(w.Selector, &metav1.LabelSelector{}) }
 	if len(workloads) == 1 {
-		return snapshot.Selector(own(workloads[0]))
+		return cluster.Selector(own(workloads[0]))
 	}
 	var all metav1.LabelSelector
 	for key := range own(workloads[0]).MatchLabels {
@@ -85,5 +85,5 @@ func covering(workloads []*snapshot.Workload) labels.Selector {
 			all.MatchExpressions = append(all.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: sets.List(sets.New(values...))})
 		}
 	}
-	return snapshot.Selector(&all)
+	return cluster.Selector(&all)
 }

@@ -5,7 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 func TestOneSelectorCoversAGroup(t *testing.T) {
@@ -20,9 +20,9 @@ func TestOneSelectorCoversAGroup(t *testing.T) {
 		"a member with no label": {[]string{"app=a", "app in (b,c)"}, ""},
 		"a member not known":     {[]string{"app=a", ""}, ""},
 	} {
-		var group []*snapshot.Workload
+		var group []*cluster.Workload
 		for _, text := range test.selectors {
-			w := &snapshot.Workload{Controller: &snapshot.Controller{}}
+			w := &cluster.Workload{Controller: &cluster.Controller{}}
 			if text != "" {
 				w.Selector, _ = metav1.ParseToLabelSelector(text)
 			}

@@ -5,8 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -15,7 +15,7 @@ const betaArchLabel = "beta.kubernetes.io/arch"
 // otherArchitectures returns the cluster's CPU architectures for which the pod's images are not known to be built.
 func (c *candidate) otherArchitectures() []string {
 	level := c.planner.cluster.Level(corev1.LabelArchStable)
-	if len(level.Names) < 2 || level.Of(c.Source) == fit.Nowhere || c.movable || c.planner.Policy.AnyArchitecture {
+	if len(level.Names) < 2 || level.Of(c.Source) == scheduling.Nowhere || c.movable || c.planner.Policy.AnyArchitecture {
 		return nil
 	}
 	known := namedArchitectures(&c.Pod.Spec)
@@ -31,7 +31,7 @@ func (c *candidate) otherArchitectures() []string {
 // namedArchitectures returns those that a pod's node selector, node affinity or tolerations ask for by name.
 func namedArchitectures(spec *corev1.PodSpec) []string {
 	names := []string{spec.NodeSelector[corev1.LabelArchStable], spec.NodeSelector[betaArchLabel]}
-	terms, soft := snapshot.NodeAffinity(spec)
+	terms, soft := cluster.NodeAffinity(spec)
 	for _, preferred := range soft {
 		terms = append(slices.Clip(terms), preferred.Preference)
 	}
@@ -50,14 +50,14 @@ func namedArchitectures(spec *corev1.PodSpec) []string {
 	return names
 }
 
-func (c *candidate) foreign(host *snapshot.Host) bool {
+func (c *candidate) foreign(host *cluster.Host) bool {
 	return len(c.architectures) > 0 && slices.Contains(c.architectures, host.Labels[corev1.LabelArchStable])
 }
 
-func (c *candidate) architectureHold(host *snapshot.Host) reason.Why {
+func (c *candidate) architectureHold(host *cluster.Host) reason.Why {
 	if !c.foreign(host) {
 		return reason.Why{}
 	}
 	return reason.OtherArchitecture.Because(`it is %s, on which no replica runs; if the images allow that, set %s: "true" or use --any-architecture`,
-		host.Labels[corev1.LabelArchStable], snapshot.MovableKey)
+		host.Labels[corev1.LabelArchStable], cluster.MovableKey)
 }

@@ -7,14 +7,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 // largeCluster has 30 pods a node over three zones, in Deployments of 10 with a budget
 // each. The replicas of every stackEvery-th are on one node.
-func largeCluster(nodes, stackEvery int, rules func(i int) []clustertest.Edit) *snapshot.Store {
-	var store snapshot.Store
+func largeCluster(nodes, stackEvery int, rules func(i int) []clustertest.Edit) *cluster.Store {
+	var store cluster.Store
 	put := func(c *cluster) {
 		for _, object := range c.Objects {
 			store.Put(object)
@@ -48,7 +48,7 @@ func hardRules(i int) []clustertest.Edit {
 	return []clustertest.Edit{clustertest.Avoids(fmt.Sprint("w", i+1), host), clustertest.Spreads(zone, 1, corev1.DoNotSchedule), clustertest.Spreads(host, 1, corev1.DoNotSchedule)}
 }
 
-func oneGiant(nodes int) *snapshot.Store {
+func oneGiant(nodes int) *cluster.Store {
 	store := largeCluster(nodes, 0, softRule)
 	var on strings.Builder
 	for replica := range 1000 {
@@ -66,12 +66,12 @@ func oneGiant(nodes int) *snapshot.Store {
 func BenchmarkPlanner(b *testing.B) {
 	for _, shape := range []struct {
 		name    string
-		build   func(nodes int) *snapshot.Store
+		build   func(nodes int) *cluster.Store
 		stacked bool
 	}{
-		{"spread", func(nodes int) *snapshot.Store { return largeCluster(nodes, 0, softRule) }, false},
-		{"tenth-stacked", func(nodes int) *snapshot.Store { return largeCluster(nodes, 10, softRule) }, true},
-		{"affinity", func(nodes int) *snapshot.Store { return largeCluster(nodes, 10, hardRules) }, true},
+		{"spread", func(nodes int) *cluster.Store { return largeCluster(nodes, 0, softRule) }, false},
+		{"tenth-stacked", func(nodes int) *cluster.Store { return largeCluster(nodes, 10, softRule) }, true},
+		{"affinity", func(nodes int) *cluster.Store { return largeCluster(nodes, 10, hardRules) }, true},
 		{"1000-replicas", oneGiant, true},
 	} {
 		for _, nodes := range []int{500, 5000} {

@@ -4,40 +4,40 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // candidate is one replica's move, as far as it has been worked out.
 type candidate struct {
-	*fit.Replacement
+	*scheduling.Replacement
 	planner *planner
 	subject *subject
 	// owner is the victim's workload, and marks are the victim's within those of owner and namespace.
-	owner    *snapshot.Workload
-	marks    snapshot.Marks
+	owner    *cluster.Workload
+	marks    cluster.Marks
 	movable  bool
 	strategy state.Strategy
 	// fallback is why a surge that was asked for is an eviction, or "".
 	fallback string
 	// checks has one for each moment at which the replacement can be scheduled.
-	checks []*fit.Check
+	checks []*scheduling.Check
 	// packed are the levels at which it must stay in its domain.
-	packed []*fit.Level
+	packed []*scheduling.Level
 	// architectures are those that it must keep off.
 	architectures []string
 	// attraction says how much its affinities draw it to a node.
-	attraction fit.Preference
+	attraction scheduling.Preference
 	// own counts only the owner's replicas, for a member of a group. It is nil otherwise.
 	own *layout
 	// alike is nil until likeness is asked.
-	alike *fit.Likeness
+	alike *scheduling.Likeness
 	// unexplained is true if nobody will read why it has no target.
 	unexplained bool
 	// targets are up to maxListedTargets wanted nodes, the likeliest first, and effect is that of a move to them.
-	targets []*snapshot.Host
+	targets []*cluster.Host
 	effect  effect
 }
 
@@ -56,14 +56,14 @@ func (p *planner) newCandidate(s *subject, victim replica) *candidate {
 	}
 	moments := c.Moments()
 	if c.strategy == state.Surge {
-		moments = []fit.Moment{fit.Released}
+		moments = []scheduling.Moment{scheduling.Released}
 	}
 	for _, moment := range moments {
 		c.checks = append(c.checks, c.At(moment))
 	}
 	c.packed, c.architectures, c.attraction = c.PackedInto(), c.otherArchitectures(), c.checks[0].Attraction()
 	if len(s.members) > 1 {
-		c.own = p.layoutOf([]*snapshot.Workload{c.owner})
+		c.own = p.layoutOf([]*cluster.Workload{c.owner})
 	}
 	return c
 }
@@ -83,15 +83,15 @@ func (c *candidate) consider(ceiling int) reason.Why {
 	return reason.Why{}
 }
 
-func (c *candidate) namespace() *snapshot.Namespace {
+func (c *candidate) namespace() *cluster.Namespace {
 	return c.planner.Cluster.Namespaces[c.Victim.Namespace]
 }
 
 func (c *candidate) refusal() reason.Why {
 	if c.strategy == state.Surge {
-		return c.Refusal(fit.Released)
+		return c.Refusal(scheduling.Released)
 	}
-	return c.Refusal(fit.Gone)
+	return c.Refusal(scheduling.Gone)
 }
 
 // maxListedTargets keeps plans, logs and the journal short on a large cluster.

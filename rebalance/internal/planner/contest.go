@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/state"
 )
 
@@ -27,7 +27,7 @@ const (
 	onBadNode
 )
 
-func (c *candidate) landingOn(host *snapshot.Host) landing {
+func (c *candidate) landingOn(host *cluster.Host) landing {
 	switch e := c.effectOf(host); {
 	case c.bad(host):
 		return onBadNode
@@ -45,12 +45,12 @@ func (c *candidate) landingOn(host *snapshot.Host) landing {
 // contest plays the scheduler's choice through, for one candidate at a time.
 type contest struct {
 	*candidate
-	scorer *fit.Scorer
+	scorer *scheduling.Scorer
 	// keys are the labels in which nodes of one kind agree.
 	keys []string
 	// rivals has an entry for each host, which is zero but for the entered ones.
 	rivals  []rival
-	entered []*snapshot.Host
+	entered []*cluster.Host
 	scores  []int64
 }
 
@@ -65,7 +65,7 @@ func (r rival) threatens() bool { return r.landing >= noGain && r.lead >= 0 }
 
 // loss is the worst node on which the move may be wasted. It is unopposed if its sample has no node that helps.
 type loss struct {
-	to        *snapshot.Host
+	to        *cluster.Host
 	landing   landing
 	unopposed bool
 	// often is true if the move may be wasted in too many samples, and costly if it may lose more than the eviction in one.
@@ -81,7 +81,7 @@ func (c *candidate) newContest() *contest {
 	if p.contest == nil {
 		keys := slices.Concat([]string{corev1.LabelTopologyZone, corev1.LabelTopologyRegion, corev1.LabelArchStable, corev1.LabelOSStable}, p.Policy.TopologyKeys)
 		keys = slices.DeleteFunc(keys, func(key string) bool { return key == corev1.LabelHostname })
-		kind := func(host *snapshot.Host) string { return string(p.health[host.Index].Code) + " " + host.Spot }
+		kind := func(host *cluster.Host) string { return string(p.health[host.Index].Code) + " " + host.Spot }
 		p.contest = &contest{scorer: p.cluster.NewScorer(keys, kind), keys: keys, rivals: make([]rival, len(p.Cluster.Hosts))}
 	}
 	t := p.contest
@@ -92,7 +92,7 @@ func (c *candidate) newContest() *contest {
 	return t
 }
 
-func (t *contest) enter(sample fit.Sample) {
+func (t *contest) enter(sample scheduling.Sample) {
 	for _, node := range sample {
 		if t.rivals[node.Index].landing == unjudged {
 			t.rivals[node.Index] = rival{landing: t.landingOn(node.Host), lead: math.MinInt64}
@@ -102,9 +102,9 @@ func (t *contest) enter(sample fit.Sample) {
 }
 
 // fullContest returns the nodes to taint, and how the move could be wasted in spite of them.
-func (c *candidate) fullContest() (tainted []*snapshot.Host, lost loss) {
+func (c *candidate) fullContest() (tainted []*cluster.Host, lost loss) {
 	t, p, alike := c.newContest(), c.planner, c.likeness()
-	alike.Split(p.cluster.Level(fit.EachNode).Named(p.StuckTaints...))
+	alike.Split(p.cluster.Level(scheduling.EachNode).Named(p.StuckTaints...))
 	// Among alike nodes, the taints go to the best, and the next is the only other that can win.
 	few := p.Policy.SteerLimit + 1
 	if c.SoftTaints(c.targets[0]) > 0 {
@@ -112,7 +112,7 @@ func (c *candidate) fullContest() (tainted []*snapshot.Host, lost loss) {
 		few = len(p.Cluster.Hosts)
 	}
 	for draws := range t.scorer.Draws(c.checks, alike, few) {
-		taints, worst := t.play(draws, func(*snapshot.Host) bool { return true })
+		taints, worst := t.play(draws, func(*cluster.Host) bool { return true })
 		if worst.landing <= noGain && !worst.costly && !worst.often {
 			tainted, lost = taints, loss{}
 		} else if lost.to == nil {
@@ -139,11 +139,11 @@ func (c *candidate) winsShortlist() bool {
 			}
 		}
 	}
-	var holders []*snapshot.Host
+	var holders []*cluster.Host
 	for node := range layout.levels[0].counts {
 		holders = append(holders, layout.hosts[node])
 	}
-	var samples []fit.Sample
+	var samples []scheduling.Sample
 	for _, check := range c.checks {
 		stretches, everywhere := t.scorer.For(check).Shortlist(holders, alike)
 		if stretches == nil {
@@ -151,20 +151,20 @@ func (c *candidate) winsShortlist() bool {
 		}
 		everywhere = slices.Concat(append(stretches, everywhere)...)
 		t.enter(everywhere)
-		everywhere = slices.DeleteFunc(everywhere, func(node fit.Rating) bool { return t.rivals[node.Index].landing < noGain })
+		everywhere = slices.DeleteFunc(everywhere, func(node scheduling.Rating) bool { return t.rivals[node.Index].landing < noGain })
 		for _, stretch := range stretches {
 			samples = append(samples, slices.Concat(stretch, everywhere))
 		}
 	}
-	_, lost := t.play([]fit.Draw{{Samples: samples, Of: len(samples)}}, func(host *snapshot.Host) bool {
+	_, lost := t.play([]scheduling.Draw{{Samples: samples, Of: len(samples)}}, func(host *cluster.Host) bool {
 		return layout.on(host) > 0 || t.rivals[host.Index].landing == onBadNode
 	})
 	return lost.to == nil
 }
 
 // play taints the worst nodes first: bad ones, those that would win, the source, then by replicas and by score.
-func (t *contest) play(draws []fit.Draw, mayTaint func(*snapshot.Host) bool) ([]*snapshot.Host, loss) {
-	var samples []fit.Sample
+func (t *contest) play(draws []scheduling.Draw, mayTaint func(*cluster.Host) bool) ([]*cluster.Host, loss) {
+	var samples []scheduling.Sample
 	for _, draw := range draws {
 		samples = append(samples, draw.Samples...)
 	}
@@ -188,11 +188,11 @@ func (t *contest) play(draws []fit.Draw, mayTaint func(*snapshot.Host) bool) ([]
 			r.lead = max(r.lead, lead)
 		}
 	}
-	hosts := slices.DeleteFunc(slices.Clone(t.entered), func(host *snapshot.Host) bool {
+	hosts := slices.DeleteFunc(slices.Clone(t.entered), func(host *cluster.Host) bool {
 		return t.rivals[host.Index].landing == onTarget || t.rivals[host.Index].tainted || !mayTaint(host) || t.shunned(host)
 	})
 	layout := t.subject.layout
-	slices.SortFunc(hosts, func(a, b *snapshot.Host) int {
+	slices.SortFunc(hosts, func(a, b *cluster.Host) int {
 		x, y := t.rivals[a.Index], t.rivals[b.Index]
 		order := cmp.Or(trueFirst(x.landing == onBadNode, y.landing == onBadNode), trueFirst(x.threatens(), y.threatens()))
 		if order == 0 && !x.threatens() {
@@ -200,7 +200,7 @@ func (t *contest) play(draws []fit.Draw, mayTaint func(*snapshot.Host) bool) ([]
 		}
 		return cmp.Or(order, cmp.Compare(y.lead, x.lead), a.Index-b.Index)
 	})
-	lesser := func(host *snapshot.Host) bool { return t.rivals[host.Index].landing == lesserGain }
+	lesser := func(host *cluster.Host) bool { return t.rivals[host.Index].landing == lesserGain }
 	tainted, lost := t.try(draws, hosts)
 	if lost.to == nil || !slices.ContainsFunc(tainted, lesser) {
 		return tainted, lost
@@ -212,7 +212,7 @@ func (t *contest) play(draws []fit.Draw, mayTaint func(*snapshot.Host) bool) ([]
 	return t.try(draws, slices.DeleteFunc(hosts, lesser))
 }
 
-func (t *contest) try(draws []fit.Draw, hosts []*snapshot.Host) ([]*snapshot.Host, loss) {
+func (t *contest) try(draws []scheduling.Draw, hosts []*cluster.Host) ([]*cluster.Host, loss) {
 	hosts = hosts[:min(len(hosts), t.planner.Policy.SteerLimit)]
 	for _, host := range hosts {
 		t.rivals[host.Index].tainted = true
@@ -224,8 +224,8 @@ func (t *contest) try(draws []fit.Draw, hosts []*snapshot.Host) ([]*snapshot.Hos
 const unopposed = -1
 
 // score fills in the scores, and returns the highest of a node that helps.
-func (t *contest) score(sample fit.Sample) int64 {
-	t.scores = sample.Scores(func(host *snapshot.Host) bool { return t.rivals[host.Index].tainted }, t.scores)
+func (t *contest) score(sample scheduling.Sample) int64 {
+	t.scores = sample.Scores(func(host *cluster.Host) bool { return t.rivals[host.Index].tainted }, t.scores)
 	best := int64(unopposed)
 	for i, node := range sample {
 		if t.rivals[node.Index].landing < noGain {
@@ -235,7 +235,7 @@ func (t *contest) score(sample fit.Sample) int64 {
 	return best
 }
 
-func (t *contest) worstLoss(draws []fit.Draw) (worst loss) {
+func (t *contest) worstLoss(draws []scheduling.Draw) (worst loss) {
 	for _, draw := range draws {
 		lost := 0
 		for _, sample := range draw.Samples {
@@ -249,7 +249,7 @@ func (t *contest) worstLoss(draws []fit.Draw) (worst loss) {
 }
 
 // loses counts a tie as lost, since the scheduler breaks it by chance. It adds the winners to worst.
-func (t *contest) loses(sample fit.Sample, worst *loss) (lost bool) {
+func (t *contest) loses(sample scheduling.Sample, worst *loss) (lost bool) {
 	if len(sample) == 0 {
 		return false
 	}

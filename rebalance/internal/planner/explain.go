@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -29,7 +29,7 @@ func Explain(in Input, ref state.Workload) (Explanation, error) {
 	} else if d.why.Blocks() {
 		explanation.Hold = new(d.hold(s, w))
 	}
-	own := p.layoutOf([]*snapshot.Workload{w})
+	own := p.layoutOf([]*cluster.Workload{w})
 	if own.total == 0 || !p.anyKnownOrMovable(s) {
 		return explanation, nil
 	}
@@ -49,7 +49,7 @@ func Explain(in Input, ref state.Workload) (Explanation, error) {
 	return explanation, nil
 }
 
-func (c *candidate) verdict(host *snapshot.Host) reason.Why {
+func (c *candidate) verdict(host *cluster.Host) reason.Why {
 	layout, health := c.subject.layout, c.planner.health[host.Index]
 	if miss := c.checks[0].Node(host); !miss.Fits() {
 		why := miss.Why()

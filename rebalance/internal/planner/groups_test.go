@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -67,11 +67,11 @@ func TestWhatMakesAGroup(t *testing.T) {
 			}
 		}, apart, ""},
 		"a mark": {false, func(i int, t template) {
-			t.Annotations[snapshot.GroupKey], t.Spec.Containers[0].Image = "ceph", fmt.Sprint("image", i)
+			t.Annotations[cluster.GroupKey], t.Spec.Containers[0].Image = "ceph", fmt.Sprint("image", i)
 		}, spread, "(group ceph: they share respread.io/group)"},
 		"one kept out": {true, func(i int, t template) {
 			if i == 0 {
-				t.Labels[snapshot.GroupKey] = "none"
+				t.Labels[cluster.GroupKey] = "none"
 			}
 		}, []string{"mon-b-0 n1>n2,n3", "mon-a: single-replica"}, "group mon"},
 	} {
@@ -147,7 +147,7 @@ func TestNoMemberIsStackedForItsGroup(t *testing.T) {
 func TestNoMemberLosesAZoneForItsGroup(t *testing.T) {
 	c := clustertest.New("a1:a a2:a a3:a a4:a b1:b b2:b c1:c c2:c")
 	members := addMembers(c, []string{"a1 b1 c1", "a2 a3 a4"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) })
-	members[1].Deployment.Annotations[snapshot.IgnoreKey] = "true"
+	members[1].Deployment.Annotations[cluster.IgnoreKey] = "true"
 	expect(t, input(c), "mon-a: no-target", "mon-b: no-target")
 }
 
@@ -202,7 +202,7 @@ func TestAMajorityOnOneNodeComesSecond(t *testing.T) {
 	}{
 		"the count proves nothing": {func(*cluster, *clustertest.Workload) {}, "all first last"},
 		"a mark": {func(_ *cluster, w *clustertest.Workload) {
-			w.StatefulSet.Annotations = map[string]string{snapshot.QuorumKey: "true"}
+			w.StatefulSet.Annotations = map[string]string{cluster.QuorumKey: "true"}
 		}, "all last first"},
 		"a budget for most": {func(c *cluster, w *clustertest.Workload) {
 			c.Budget("pdb", w, 1).Spec.MinAvailable = new(intstr.FromInt32(2))
@@ -263,7 +263,7 @@ func TestOtherOwners(t *testing.T) {
 	}
 	const rests, claims = `"updateRevision": "a", "updatedReplicas": 2, "readyReplicas": 2`, `, "volumeClaimTemplates": [{}]`
 	operator := func(s situation) { s.handTo("example.com/v1", "Database", "") }
-	consent := func(s situation) { s.annotate(snapshot.MovableKey, "true") }
+	consent := func(s situation) { s.annotate(cluster.MovableKey, "true") }
 	expectFates(t, arrange, map[string]fate{
 		"a Rollout at rest":    {argo(healthy), "", ""},
 		"a Rollout not seen":   {argo(`"observedGeneration": "1", "phase": "Healthy", "stableRS": "abc"`), reason.Rollout, "not yet seen"},
@@ -276,11 +276,11 @@ func TestOtherOwners(t *testing.T) {
 		"claims that go":       {kruise("v1beta1", "CloneSet", claims, rests), reason.Unpredictable, "deletes the PersistentVolumeClaims"},
 		"Kruise's StatefulSet": {kruise("v1beta1", "StatefulSet", "", rests), "", ""},
 		"Kruise's OnDelete":    {kruise("v1beta1", "StatefulSet", `, "updateStrategy": {"type": "OnDelete"}`, rests), reason.OnDelete, ""},
-		"an operator":          {operator, reason.UnknownController, snapshot.MovableKey},
+		"an operator":          {operator, reason.UnknownController, cluster.MovableKey},
 		"an operator, agreed":  {func(s situation) { operator(s); consent(s) }, "", ""},
 		"a task in a namespace that agreed": {func(s situation) {
 			operator(s)
-			s.markNamespace(snapshot.MovableKey, "true")
+			s.markNamespace(cluster.MovableKey, "true")
 			s.eachPod(func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever })
 		}, reason.UnknownController, "runs to completion"},
 		"an operator that lost a pod in a move": {func(s situation) {
@@ -292,13 +292,13 @@ func TestOtherOwners(t *testing.T) {
 }
 
 func TestAKindThatMayNotBeReadIsHeld(t *testing.T) {
-	var store *snapshot.Store
+	var store *cluster.Store
 	in := arrange(func(s situation) {
 		s.handTo("argoproj.io/v1alpha1", "Rollout", "")
-		s.annotate(snapshot.MovableKey, "true")
+		s.annotate(cluster.MovableKey, "true")
 		store = s.cluster.Store()
 	})
-	store.Drop(snapshot.KindOf(owner.Parse("rollout")), "it is forbidden")
+	store.Drop(cluster.KindOf(owner.Parse("rollout")), "it is forbidden")
 	in.Cluster = store.Snapshot()
 	held := expect(t, in, "web: unreadable-controller").Holds[0]
 	if in.Journal.Halt = (&state.Halt{Workload: held.Workload}); len(Next(in).Recovered) > 0 {

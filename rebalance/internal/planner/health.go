@@ -4,13 +4,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // nodeHealth says why a node is no target, whatever a pod tolerates.
-func (p *planner) nodeHealth(host *snapshot.Host) reason.Why {
+func (p *planner) nodeHealth(host *cluster.Host) reason.Why {
 	switch {
 	case !host.Ready:
 		return reason.NotReady.Because("it is not Ready")

@@ -9,15 +9,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // layout counts a subject's replicas at each of its levels. The first level is the node.
 type layout struct {
-	cluster *fit.Cluster
-	hosts   []*snapshot.Host
+	cluster *scheduling.Cluster
+	hosts   []*cluster.Host
 	levels  []levelCount
 	total   int
 	// zoned is true for a member of a group that is meant to stay in its zone.
@@ -25,20 +25,20 @@ type layout struct {
 }
 
 type levelCount struct {
-	*fit.Level
+	*scheduling.Level
 	// counts has no entry for an empty domain.
-	counts map[fit.Domain]int
+	counts map[scheduling.Domain]int
 	// skew is the smallest maxSkew of the workload's rules for this level, or 0.
 	skew int
 }
 
-func (p *planner) newLayout(w *snapshot.Workload) *layout {
+func (p *planner) newLayout(w *cluster.Workload) *layout {
 	l := p.layoutOf(countedWith(w))
 	l.zoned = w.Group != nil && w.Group.Zoned
 	return l
 }
 
-func (p *planner) layoutOf(members []*snapshot.Workload) *layout {
+func (p *planner) layoutOf(members []*cluster.Workload) *layout {
 	l := p.spare
 	if p.spare = nil; l == nil {
 		l = &layout{}
@@ -47,22 +47,22 @@ func (p *planner) layoutOf(members []*snapshot.Workload) *layout {
 	*l = layout{cluster: p.cluster, hosts: p.cluster.Hosts, levels: old[:0]}
 	level := func(key string) *levelCount {
 		if key == corev1.LabelHostname {
-			key = fit.EachNode
+			key = scheduling.EachNode
 		}
 		i := slices.IndexFunc(l.levels, func(c levelCount) bool { return c.Key == key })
 		if i < 0 {
-			var counts map[fit.Domain]int
+			var counts map[scheduling.Domain]int
 			if i = len(l.levels); i < len(old) {
 				counts = old[i].counts
 				clear(counts)
 			} else {
-				counts = map[fit.Domain]int{}
+				counts = map[scheduling.Domain]int{}
 			}
 			l.levels = append(l.levels, levelCount{Level: p.cluster.Level(key), counts: counts})
 		}
 		return &l.levels[i]
 	}
-	level(fit.EachNode)
+	level(scheduling.EachNode)
 	level(corev1.LabelTopologyZone)
 	for _, key := range p.Policy.TopologyKeys {
 		level(key)
@@ -83,7 +83,7 @@ func (p *planner) layoutOf(members []*snapshot.Workload) *layout {
 }
 
 // statedSkew returns the smallest maxSkew that the workloads state for a key, or 0.
-func statedSkew(workloads []*snapshot.Workload, key string) int {
+func statedSkew(workloads []*cluster.Workload, key string) int {
 	smallest := 0
 	for _, w := range workloads {
 		if len(w.Replicas) == 0 {
@@ -99,13 +99,13 @@ func statedSkew(workloads []*snapshot.Workload, key string) int {
 }
 
 // add counts n more replicas on a host, which may be nil.
-func (l *layout) add(host *snapshot.Host, n int) {
+func (l *layout) add(host *cluster.Host, n int) {
 	if host == nil {
 		return
 	}
 	l.total += n
 	for _, level := range l.levels {
-		if domain := level.Of(host); domain != fit.Nowhere {
+		if domain := level.Of(host); domain != scheduling.Nowhere {
 			if level.counts[domain] += n; level.counts[domain] == 0 {
 				delete(level.counts, domain)
 			}
@@ -113,7 +113,7 @@ func (l *layout) add(host *snapshot.Host, n int) {
 	}
 }
 
-func (l *layout) on(host *snapshot.Host) int { return l.levels[0].counts[l.levels[0].Of(host)] }
+func (l *layout) on(host *cluster.Host) int { return l.levels[0].counts[l.levels[0].Of(host)] }
 
 func (l *layout) onOneNode() bool { return l.total > 1 && len(l.levels[0].counts) == 1 }
 
@@ -135,7 +135,7 @@ func (l *layout) spread() bool {
 
 // Tolerance is the largest difference that is left alone between the domain of a topology key that
 // has that many of a workload's, or its group's, total replicas, and another.
-func Tolerance(w *snapshot.Workload, key string, replicas, total int) int {
+func Tolerance(w *cluster.Workload, key string, replicas, total int) int {
 	return tolerance(statedSkew(countedWith(w), cmp.Or(key, corev1.LabelHostname)), replicas, total)
 }
 
@@ -173,7 +173,7 @@ func (e effect) rank() int {
 	}
 }
 
-func (l *layout) effect(from, to *snapshot.Host) effect {
+func (l *layout) effect(from, to *cluster.Host) effect {
 	var e effect
 	if l.zoned && from.Zone() != to.Zone() {
 		return e
@@ -181,10 +181,10 @@ func (l *layout) effect(from, to *snapshot.Host) effect {
 	for i := range l.levels {
 		level := &l.levels[i]
 		source, target := level.Of(from), level.Of(to)
-		if source == target || source == fit.Nowhere {
+		if source == target || source == scheduling.Nowhere {
 			continue
 		}
-		if target == fit.Nowhere {
+		if target == scheduling.Nowhere {
 			e.unlabelled = true
 			continue
 		}
@@ -206,7 +206,7 @@ func (l *layout) effect(from, to *snapshot.Host) effect {
 
 // source is a node with replicas, and the most that a move from it could gain.
 type source struct {
-	*snapshot.Host
+	*cluster.Host
 	ceiling int
 }
 
@@ -233,7 +233,7 @@ func (l *layout) sources() []source {
 }
 
 // fuller orders nodes by their replicas, then by those of their zone and other domains, then by name.
-func (l *layout) fuller(a, b *snapshot.Host) int {
+func (l *layout) fuller(a, b *cluster.Host) int {
 	for _, level := range l.levels {
 		if order := level.counts[level.Of(b)] - level.counts[level.Of(a)]; order != 0 {
 			return order
@@ -242,8 +242,8 @@ func (l *layout) fuller(a, b *snapshot.Host) int {
 	return a.Index - b.Index
 }
 
-func (l *layout) fullest() *snapshot.Host {
-	var fullest *snapshot.Host
+func (l *layout) fullest() *cluster.Host {
+	var fullest *cluster.Host
 	for node := range l.levels[0].counts {
 		if fullest == nil || l.fuller(l.hosts[node], fullest) < 0 {
 			fullest = l.hosts[node]
@@ -253,7 +253,7 @@ func (l *layout) fullest() *snapshot.Host {
 }
 
 // distinguish parts all nodes to which a move from one node would differ in effect.
-func (l *layout) distinguish(alike *fit.Likeness, from *snapshot.Host) {
+func (l *layout) distinguish(alike *scheduling.Likeness, from *cluster.Host) {
 	for _, level := range l.levels {
 		level.distinguish(alike, from)
 	}
@@ -262,20 +262,20 @@ func (l *layout) distinguish(alike *fit.Likeness, from *snapshot.Host) {
 	}
 }
 
-func (c *levelCount) distinguish(alike *fit.Likeness, from *snapshot.Host) {
+func (c *levelCount) distinguish(alike *scheduling.Likeness, from *cluster.Host) {
 	alike.SplitAround(c.Level, from)
-	fit.SplitByAmount(alike, c.Level, c.counts)
+	scheduling.SplitByAmount(alike, c.Level, c.counts)
 }
 
 // firstWith returns the first node, usable or not, to which a move has an effect that passes a test, or nil.
-func (l *layout) firstWith(from *snapshot.Host, passes func(effect) bool) *snapshot.Host {
+func (l *layout) firstWith(from *cluster.Host, passes func(effect) bool) *cluster.Host {
 	alike := l.cluster.NewLikeness()
 	l.distinguish(alike, from)
-	return alike.Find(l.cluster.AllNodes(), func(to *snapshot.Host) bool { return passes(l.effect(from, to)) })
+	return alike.Find(l.cluster.AllNodes(), func(to *cluster.Host) bool { return passes(l.effect(from, to)) })
 }
 
 // canGain reports whether a move to any node at all would help.
-func (l *layout) canGain(from *snapshot.Host) bool { return l.firstWith(from, effect.helps) != nil }
+func (l *layout) canGain(from *cluster.Host) bool { return l.firstWith(from, effect.helps) != nil }
 
 // leftAsItIs says why replicas share a node when no move to any node would help.
 func (l *layout) leftAsItIs() reason.Why {
@@ -296,12 +296,12 @@ func (l *layout) leftAsItIs() reason.Why {
 }
 
 // describe says at which levels a move gains.
-func (l *layout) describe(from, to *snapshot.Host) string {
+func (l *layout) describe(from, to *cluster.Host) string {
 	var gains []string
 	for i := range l.levels {
 		level := &l.levels[i]
 		source, target := level.Of(from), level.Of(to)
-		if s, t := level.counts[source], level.counts[target]; target != fit.Nowhere && s-t > tolerance(level.skew, s, l.total) {
+		if s, t := level.counts[source], level.counts[target]; target != scheduling.Nowhere && s-t > tolerance(level.skew, s, l.total) {
 			gains = append(gains, fmt.Sprintf("%s has %d of %d replicas and %s has %d", level.name(from), s, l.total, level.name(to), t))
 		}
 	}
@@ -309,7 +309,7 @@ func (l *layout) describe(from, to *snapshot.Host) string {
 }
 
 // name says which of the level's domains a node is in.
-func (c *levelCount) name(host *snapshot.Host) string {
+func (c *levelCount) name(host *cluster.Host) string {
 	return c.domainName(c.Of(host))
 }
 
@@ -326,7 +326,7 @@ func (c *levelCount) lowest() int {
 }
 
 // fullest returns the first domain with the most replicas.
-func (c *levelCount) fullest() (fullest fit.Domain, most int) {
+func (c *levelCount) fullest() (fullest scheduling.Domain, most int) {
 	for domain, count := range c.counts {
 		if count > most || count == most && domain < fullest {
 			fullest, most = domain, count
@@ -335,9 +335,9 @@ func (c *levelCount) fullest() (fullest fit.Domain, most int) {
 	return fullest, most
 }
 
-func (c *levelCount) domainName(index fit.Domain) string {
+func (c *levelCount) domainName(index scheduling.Domain) string {
 	switch domain := c.Names[index]; c.Key {
-	case fit.EachNode:
+	case scheduling.EachNode:
 		return "node " + domain
 	case corev1.LabelTopologyZone:
 		return "zone " + domain

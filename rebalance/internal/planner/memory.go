@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -40,7 +40,7 @@ func (p *planner) readJournal() {
 }
 
 // lastMove returns the latest ended move of a workload, or the zero Move.
-func (p *planner) lastMove(w *snapshot.Workload) state.Move {
+func (p *planner) lastMove(w *cluster.Workload) state.Move {
 	for _, move := range slices.Backward(p.Journal.Recent) {
 		if move.Workload == w.Ref && move.Outcome != state.Abandoned {
 			return move
@@ -49,7 +49,7 @@ func (p *planner) lastMove(w *snapshot.Workload) state.Move {
 	return state.Move{}
 }
 
-func (p *planner) backOff(w *snapshot.Workload) reason.Why {
+func (p *planner) backOff(w *cluster.Workload) reason.Why {
 	if memory := p.memories[w.Ref]; memory != nil {
 		p.noticeRestart(w, memory)
 		how := "ended as " + string(memory.Outcome)
@@ -67,13 +67,13 @@ func (p *planner) backOff(w *snapshot.Workload) reason.Why {
 }
 
 // noticeRestart finds a victim that its operator restarted, unsteered, after refusing the eviction.
-func (p *planner) noticeRestart(w *snapshot.Workload, memory *state.Memory) {
+func (p *planner) noticeRestart(w *cluster.Workload, memory *state.Memory) {
 	if memory.Outcome != state.Refused || len(w.Replicas) == 0 {
 		return
 	}
 	move := p.lastMove(w)
 	youngest := slices.MaxFunc(w.Replicas, byAge)
-	if move.Outcome != state.Refused || slices.ContainsFunc(w.Replicas, func(pod *snapshot.Pod) bool { return pod.UID == move.PodUID }) {
+	if move.Outcome != state.Refused || slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return pod.UID == move.PodUID }) {
 		return
 	}
 	// A rollout leaves no older replica, and a restart that comes much later has another cause.
@@ -88,7 +88,7 @@ func (p *planner) noticeRestart(w *snapshot.Workload, memory *state.Memory) {
 	}
 }
 
-func byAge(a, b *snapshot.Pod) int { return a.Created.Compare(b.Created) }
+func byAge(a, b *cluster.Pod) int { return a.Created.Compare(b.Created) }
 
 // restacking is asked when a subject has a move to make. If it had none before, it may have been stacked again.
 func (p *planner) restacking(s *subject) (why reason.Why) {
@@ -158,17 +158,17 @@ func (p *planner) noticeAbsence() {
 	}
 }
 
-func (p *planner) changing(w *snapshot.Workload) bool {
+func (p *planner) changing(w *cluster.Workload) bool {
 	return len(w.Replicas) != w.Desired || p.short(w)
 }
 
 // nodeID is short, to keep the journal small, and differs for a new node of the same name.
-func nodeID(host *snapshot.Host) string {
+func nodeID(host *cluster.Host) string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(host.Name+string(host.UID))))
 }
 
-func (p *planner) hostByID(id string) *snapshot.Host {
-	if i := slices.IndexFunc(p.Cluster.Hosts, func(host *snapshot.Host) bool { return nodeID(host) == id }); i >= 0 {
+func (p *planner) hostByID(id string) *cluster.Host {
+	if i := slices.IndexFunc(p.Cluster.Hosts, func(host *cluster.Host) bool { return nodeID(host) == id }); i >= 0 {
 		return p.Cluster.Hosts[i]
 	}
 	return nil

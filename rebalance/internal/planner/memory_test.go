@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -56,7 +56,7 @@ func (l *timeline) drain(from, to string) {
 }
 
 func (l *timeline) remove(node string) {
-	l.Objects = slices.DeleteFunc(l.Objects, func(object snapshot.Object) bool { return object.GetName() == node })
+	l.Objects = slices.DeleteFunc(l.Objects, func(object cluster.Object) bool { return object.GetName() == node })
 }
 
 func (l *timeline) expect(t *testing.T, evictions int, held reason.Code) Hold {

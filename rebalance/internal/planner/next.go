@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -58,8 +58,8 @@ func Next(in Input) Pass { return newPlanner(in).next() }
 func (p *planner) next() Pass {
 	pass := Pass{Halted: len(p.halts) > 0, Warnings: p.Warnings()}
 	p.noticeAbsence()
-	remembered := func(w *snapshot.Workload) bool { return p.memories[w.Ref] != nil }
-	subjects, critical := p.subjects(func(w *snapshot.Workload) bool {
+	remembered := func(w *cluster.Workload) bool { return p.memories[w.Ref] != nil }
+	subjects, critical := p.subjects(func(w *cluster.Workload) bool {
 		risk := p.risk(w)
 		return risk.OnOneNode || risk.InOneZone || slices.ContainsFunc(w.Members(), remembered)
 	})
@@ -82,7 +82,7 @@ func (p *planner) next() Pass {
 			pass.First = d.order()
 		}
 	}
-	for _, workload := range slices.SortedFunc(maps.Keys(p.revised), snapshot.CompareWorkloads) {
+	for _, workload := range slices.SortedFunc(maps.Keys(p.revised), cluster.CompareWorkloads) {
 		pass.Memories = append(pass.Memories, *p.memories[workload])
 	}
 	for _, halt := range p.Journal.Halts() {
@@ -103,13 +103,13 @@ func (c *candidate) order() *Order {
 }
 
 // risk counts only available replicas, since the others are no help when a node fails.
-func (p *planner) risk(w *snapshot.Workload) Risk {
+func (p *planner) risk(w *cluster.Workload) Risk {
 	if w.Members()[0] != w {
 		return Risk{}
 	}
 	zones := p.cluster.Level(corev1.LabelTopologyZone)
 	risk := Risk{Workload: w.Ref, OnOneNode: true, InOneZone: len(zones.Names) > 1}
-	var first *snapshot.Host
+	var first *cluster.Host
 	desired := 0
 	for _, member := range w.Members() {
 		desired += member.Desired
@@ -156,8 +156,8 @@ func lasting(code reason.Code) bool {
 
 // Landed reports whether a move's replacement, on the node where it landed, makes the
 // layout better, and then says how. The snapshot may show any stage of the move.
-func Landed(cluster *snapshot.Snapshot, policy Policy, move state.Move) (helped bool, why string) {
-	return newPlanner(Input{Cluster: cluster, Policy: policy}).landed(move)
+func Landed(snapshot *cluster.Snapshot, policy Policy, move state.Move) (helped bool, why string) {
+	return newPlanner(Input{Cluster: snapshot, Policy: policy}).landed(move)
 }
 
 func (p *planner) landed(move state.Move) (helped bool, why string) {

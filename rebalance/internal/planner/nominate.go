@@ -3,8 +3,8 @@ package planner
 import (
 	"math"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/state"
 )
 
@@ -12,7 +12,7 @@ import (
 // on no node yet. If no target is left, that is the node it came from, or "" if that is no use either.
 func Nominate(in Input, move state.Move) string {
 	w, from := in.Cluster.Workload(move.Workload), in.Cluster.Host(move.From)
-	pod := in.Cluster.Pods[snapshot.Key{Namespace: move.Workload.Namespace, Name: move.Replacement}]
+	pod := in.Cluster.Pods[cluster.Key{Namespace: move.Workload.Namespace, Name: move.Replacement}]
 	if w == nil || from == nil || pod == nil {
 		return ""
 	}
@@ -31,7 +31,7 @@ func Nominate(in Input, move state.Move) string {
 		}
 	}
 	c := p.newCandidate(s, replica{pod, &owner})
-	c.checks = []*fit.Check{c.At(fit.Gone)}
+	c.checks = []*scheduling.Check{c.At(scheduling.Gone)}
 	c.attraction = c.checks[0].Attraction()
 	if c.search(math.MaxInt16); len(c.targets) > 0 {
 		return c.targets[0].Name

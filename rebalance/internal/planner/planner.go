@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -16,13 +16,13 @@ import (
 // planner holds what is worked out once for an input.
 type planner struct {
 	Input
-	cluster *fit.Cluster
+	cluster *scheduling.Cluster
 	// health has, for each host, why it is no target.
 	health []reason.Why
 	// unhealthy is the hosts for which that is not empty, and byHealth has them by its code.
-	unhealthy fit.Nodes
-	byHealth  map[reason.Code]fit.Nodes
-	spot      fit.Nodes
+	unhealthy scheduling.Nodes
+	byHealth  map[reason.Code]scheduling.Nodes
+	spot      scheduling.Nodes
 	// own holds the replacements that respread caused, each with the end of its move.
 	own map[types.UID]time.Time
 	// abandoned holds the workloads whose last two moves were abandoned, each with when.
@@ -47,9 +47,9 @@ type planner struct {
 }
 
 func newPlanner(in Input) *planner {
-	p := &planner{Input: in, cluster: fit.New(in.Cluster), health: make([]reason.Why, len(in.Cluster.Hosts)), windows: map[string]reason.Why{}}
+	p := &planner{Input: in, cluster: scheduling.New(in.Cluster), health: make([]reason.Why, len(in.Cluster.Hosts)), windows: map[string]reason.Why{}}
 	p.cluster.Schedulers = in.Policy.SchedulerNames
-	p.unhealthy, p.byHealth = p.cluster.NoNodes(), map[reason.Code]fit.Nodes{}
+	p.unhealthy, p.byHealth = p.cluster.NoNodes(), map[reason.Code]scheduling.Nodes{}
 	for i, host := range in.Cluster.Hosts {
 		if p.health[i] = p.nodeHealth(host); p.health[i].Blocks() {
 			p.unhealthy.Add(host)
@@ -59,7 +59,7 @@ func newPlanner(in Input) *planner {
 			p.byHealth[p.health[i].Code].Add(host)
 		}
 	}
-	p.spot = p.cluster.NodesWhere(func(host *snapshot.Host) bool { return host.Spot != "" })
+	p.spot = p.cluster.NodesWhere(func(host *cluster.Host) bool { return host.Spot != "" })
 	p.readJournal()
 	p.stopped, p.exhausted = p.clusterHold(), p.hourlyLimit()
 	return p
@@ -95,7 +95,7 @@ func (p *planner) holds(s *subject, d decision) []Hold {
 	return holds
 }
 
-func (d decision) hold(s *subject, member *snapshot.Workload) Hold {
+func (d decision) hold(s *subject, member *cluster.Workload) Hold {
 	hold := Hold{Workload: member.Ref, Group: s.groupName(), Reason: d.why.Code, Message: d.why.Message + s.context()}
 	if d.pod.owner == member {
 		hold.Pod = d.pod.Name

@@ -7,7 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/window"
 	"github.com/respread/respread/state"
 )
@@ -88,13 +88,13 @@ const systemPriority = 2_000_000_000
 func DefaultPolicy() Policy {
 	return Policy{
 		Priority: systemPriority, Settle: 2 * time.Minute, Steer: true, SteerWith: SteerTaints, SteerLimit: 20,
-		Strategy: state.Evict, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: snapshot.Scheduler.Keys(),
+		Strategy: state.Evict, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: cluster.Scheduler.Keys(),
 	}
 }
 
 // Input is all that a plan depends on.
 type Input struct {
-	Cluster *snapshot.Snapshot
+	Cluster *cluster.Snapshot
 	Policy  Policy
 	Journal state.Journal
 	Now     time.Time

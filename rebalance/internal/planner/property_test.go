@@ -11,8 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 // The same cases run every time, unless the command line asks for others.
@@ -52,7 +52,7 @@ func randomCluster(t *rapid.T) (*cluster, []*clustertest.Workload) {
 			clustertest.Spreads(zone, 1, corev1.DoNotSchedule), clustertest.Spreads(host, 2, corev1.ScheduleAnyway),
 		}).Draw(t, "rule")
 		group := rapid.SampledFrom([]string{"", "", "one", "two"}).Draw(t, "group")
-		mark := func(t *corev1.PodTemplateSpec) { t.Labels[snapshot.GroupKey] = group }
+		mark := func(t *corev1.PodTemplateSpec) { t.Labels[cluster.GroupKey] = group }
 		if rapid.Bool().Draw(t, "stateful") {
 			workloads = append(workloads, c.StatefulSet(fmt.Sprint("w", i), on, edit, mark))
 		} else {
@@ -71,10 +71,10 @@ func racked(c *cluster) Input {
 // replay makes one move in the objects, and fails if it harms a level of its workload or group, or gains at none.
 func replay(t *rapid.T, c *cluster, workloads []*clustertest.Workload, move Move) {
 	pods := workloads[slices.IndexFunc(workloads, func(w *clustertest.Workload) bool { return w.Ref == move.Workload })].Pods
-	if group := pods[0].Labels[snapshot.GroupKey]; group != "" {
+	if group := pods[0].Labels[cluster.GroupKey]; group != "" {
 		pods = nil
 		for _, w := range workloads {
-			if w.Pods[0].Labels[snapshot.GroupKey] == group {
+			if w.Pods[0].Labels[cluster.GroupKey] == group {
 				pods = append(pods, w.Pods...)
 			}
 		}

@@ -5,26 +5,26 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // ReleasedPod is a pod that a surge has taken from a workload.
 type ReleasedPod struct {
-	snapshot.Key
+	cluster.Key
 	Workload state.Workload
 }
 
 // Released returns the pods that a surge provably released, sorted by name. Anyone can
 // set the label, so it also returns a warning for each pod that has nothing more.
-func Released(cluster *snapshot.Snapshot) (pods []ReleasedPod, warnings []string) {
-	for _, pod := range cluster.Ownerless {
+func Released(snapshot *cluster.Snapshot) (pods []ReleasedPod, warnings []string) {
+	for _, pod := range snapshot.Ownerless {
 		if pod.Labels.Get(state.ReleasedLabel) == "" {
 			continue
 		}
-		w := cluster.Workload(state.Workload{Kind: pod.ReleasedBy.Kind, Namespace: pod.Namespace, Name: pod.ReleasedBy.Name})
-		if w != nil && w.UID == pod.ReleasedBy.UID && pod.Labels.Get(hashLabel) == "" && snapshot.Selector(w.Selector).Matches(pod.Labels.Set) {
+		w := snapshot.Workload(state.Workload{Kind: pod.ReleasedBy.Kind, Namespace: pod.Namespace, Name: pod.ReleasedBy.Name})
+		if w != nil && w.UID == pod.ReleasedBy.UID && pod.Labels.Get(hashLabel) == "" && cluster.Selector(w.Selector).Matches(pod.Labels.Set) {
 			pods = append(pods, ReleasedPod{pod.Key, w.Ref})
 		} else {
 			warnings = append(warnings, fmt.Sprintf("pod %s has the label %s, but no Deployment that it was released from; it is left alone", pod.Key, state.ReleasedLabel))

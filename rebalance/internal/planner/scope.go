@@ -9,25 +9,25 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // Critical reports whether respread looks after a workload. A group is looked after if any member is.
-func (in Input) Critical(w *snapshot.Workload) bool {
+func (in Input) Critical(w *cluster.Workload) bool {
 	return !in.Exclusion(w).Blocks() && (w.Ref == in.Policy.Only || slices.ContainsFunc(w.Members(), in.important))
 }
 
-func (in Input) important(w *snapshot.Workload) bool {
+func (in Input) important(w *cluster.Workload) bool {
 	policy, namespace := &in.Policy, w.Ref.Namespace
 	return policy.All || namespace == metav1.NamespaceSystem || slices.Contains(policy.Namespaces, namespace) ||
 		in.Cluster.Namespaces[namespace].Marks.Critical || w.Marks.Critical || selects(policy.Selector, w) ||
-		slices.ContainsFunc(w.Replicas, func(pod *snapshot.Pod) bool { return pod.Marks.Critical || pod.Priority >= policy.Priority })
+		slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return pod.Marks.Critical || pod.Priority >= policy.Priority })
 }
 
 // Exclusion says which setting puts a workload out of reach, whatever makes it critical.
-func (in Input) Exclusion(w *snapshot.Workload) reason.Why {
+func (in Input) Exclusion(w *cluster.Workload) reason.Why {
 	switch policy, namespace := &in.Policy, w.Ref.Namespace; {
 	case slices.Contains(policy.ExcludeNamespaces, namespace):
 		return reason.Excluded.Because("namespace %s is in --exclude-namespaces", namespace)
@@ -42,9 +42,9 @@ func (in Input) Exclusion(w *snapshot.Workload) reason.Why {
 }
 
 // selects reports whether a selector, which may be nil, matches a workload's labels or a replica's.
-func selects(selector labels.Selector, w *snapshot.Workload) bool {
+func selects(selector labels.Selector, w *cluster.Workload) bool {
 	return selector != nil && (selector.Matches(w.Labels.Set) ||
-		slices.ContainsFunc(w.Replicas, func(pod *snapshot.Pod) bool { return selector.Matches(pod.Labels.Set) }))
+		slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return selector.Matches(pod.Labels.Set) }))
 }
 
 // Warnings lists the configured namespaces and topology keys that match nothing.
@@ -72,7 +72,7 @@ func (in Input) Warnings() []string {
 		}
 	}
 	for _, key := range in.Policy.TopologyKeys {
-		if !slices.ContainsFunc(in.Cluster.Hosts, func(host *snapshot.Host) bool { return host.Labels.Has(key) }) {
+		if !slices.ContainsFunc(in.Cluster.Hosts, func(host *cluster.Host) bool { return host.Labels.Has(key) }) {
 			keys := labels.Set{}
 			for _, host := range in.Cluster.Hosts {
 				maps.Copy(keys, host.Labels)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -72,8 +72,8 @@ func TestShortCutsChangeNoContestInALargeCluster(t *testing.T) {
 			in.StuckTaints = []string{"n2", "a010", "b130"}
 		}
 		quick, slow := newPlanner(in), thorough(in)
-		subjects, _ := quick.subjects(func(*snapshot.Workload) bool { return false })
-		copies, _ := slow.subjects(func(*snapshot.Workload) bool { return false })
+		subjects, _ := quick.subjects(func(*cluster.Workload) bool { return false })
+		copies, _ := slow.subjects(func(*cluster.Workload) bool { return false })
 		for i, s := range subjects {
 			got, want := quick.decide(s), slow.decide(copies[i])
 			switch {

@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // Simulate makes every move on paper, in the order in which the loop would.
 func Simulate(in Input) Plan { return newPlanner(in).simulate() }
 
 // After returns the cluster as the plan's moves would leave it.
-func After(in Input) *fit.Cluster {
+func After(in Input) *scheduling.Cluster {
 	p := newPlanner(in)
 	p.simulate()
 	return p.cluster
@@ -24,7 +24,7 @@ func (p *planner) simulate() Plan {
 	if len(p.halts) > 0 {
 		plan.Stopped = cmp.Or(p.stopped, p.haltIn(p.halts[0].Workload.Namespace)).Message
 	}
-	subjects, _ := p.subjects(func(*snapshot.Workload) bool { return false })
+	subjects, _ := p.subjects(func(*cluster.Workload) bool { return false })
 	decisions, moved := map[*subject]decision{}, map[*subject]bool{}
 	// A decision stands until something moves.
 	decidedAt := map[*subject]int{}
@@ -95,7 +95,7 @@ func (l *layout) stacked() bool {
 	return slices.ContainsFunc(l.sources(), func(s source) bool { return l.canGain(s.Host) })
 }
 
-func (p *planner) picture(s *subject, w *snapshot.Workload) Layout {
+func (p *planner) picture(s *subject, w *cluster.Workload) Layout {
 	picture := Layout{Workload: w.Ref, Group: s.groupName()}
 	for _, pod := range w.Replicas {
 		if before, after := p.Cluster.Host(pod.Node), p.cluster.HostOf(pod); before != nil {

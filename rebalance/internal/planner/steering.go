@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -21,12 +21,12 @@ func (c *candidate) steerable() bool {
 
 // shunned reports whether a node has more soft taints than the best target. It is steered already,
 // and a further taint would weaken the others: the scheduler scores each node against the worst.
-func (c *candidate) shunned(host *snapshot.Host) bool {
+func (c *candidate) shunned(host *cluster.Host) bool {
 	return c.SoftTaints(host) > c.SoftTaints(c.targets[0])
 }
 
 // bad reports whether the replacement would be worse off on a node than where it is.
-func (c *candidate) bad(host *snapshot.Host) bool {
+func (c *candidate) bad(host *cluster.Host) bool {
 	code := c.planner.health[host.Index].Code
 	return host != c.Source && (code != "" && code != reason.NodeSettling && code != reason.StaleTaint || !c.Trap(host).Fits() || c.foreign(host) || host.Spot != "" && c.risksSpot())
 }

@@ -10,8 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -200,7 +200,7 @@ func TestAWinOnTheShortlistIsAWinAmongAllNodes(t *testing.T) {
 	wins, losses := 0, 0
 	for seed := range uint64(8) {
 		p := newPlanner(input(racks(seed)))
-		subjects, _ := p.subjects(func(*snapshot.Workload) bool { return false })
+		subjects, _ := p.subjects(func(*cluster.Workload) bool { return false })
 		for _, s := range subjects {
 			switch d := p.decide(s); {
 			case d.why.Code == reason.Outvoted:

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // subject is what gets spread as one: a workload, or the members of a group.
 type subject struct {
 	// Workload is the first of members.
-	*snapshot.Workload
-	members  []*snapshot.Workload
+	*cluster.Workload
+	members  []*cluster.Workload
 	layout   *layout
 	priority int32
 	// majority is how many replicas must stay up, or 0.
@@ -23,27 +23,27 @@ type subject struct {
 	// passedOver is when its move was last abandoned, if the one before was too.
 	passedOver time.Time
 	// last is the latest replacement that was judged, from which the next is derived, and lastOwner its workload.
-	last      *fit.Replacement
-	lastOwner *snapshot.Workload
+	last      *scheduling.Replacement
+	lastOwner *cluster.Workload
 }
 
 // replica is a pod with the workload that would replace it.
 type replica struct {
-	*snapshot.Pod
-	owner *snapshot.Workload
+	*cluster.Pod
+	owner *cluster.Workload
 }
 
 // countedWith returns the workloads whose replicas are spread together with this one's, itself among them.
-func countedWith(w *snapshot.Workload) []*snapshot.Workload {
+func countedWith(w *cluster.Workload) []*cluster.Workload {
 	if w.Group != nil && w.Group.Zoned {
-		return []*snapshot.Workload{w}
+		return []*cluster.Workload{w}
 	}
 	return w.Members()
 }
 
-func (p *planner) newSubject(w *snapshot.Workload) *subject { return p.subjectWith(w, p.newLayout(w)) }
+func (p *planner) newSubject(w *cluster.Workload) *subject { return p.subjectWith(w, p.newLayout(w)) }
 
-func (p *planner) subjectWith(w *snapshot.Workload, l *layout) *subject {
+func (p *planner) subjectWith(w *cluster.Workload, l *layout) *subject {
 	members := countedWith(w)
 	s := &subject{Workload: members[0], members: members, layout: l, priority: math.MinInt32}
 	if len(members) == len(w.Members()) {
@@ -62,10 +62,10 @@ func (p *planner) subjectWith(w *snapshot.Workload, l *layout) *subject {
 
 // subjects returns what is critical and may move or be held, or matters otherwise, the most endangered first.
 // It counts the critical workloads that have replicas.
-func (p *planner) subjects(matters func(*snapshot.Workload) bool) (subjects []*subject, critical int) {
+func (p *planner) subjects(matters func(*cluster.Workload) bool) (subjects []*subject, critical int) {
 	for _, w := range p.Cluster.Workloads {
 		members := countedWith(w)
-		if members[0] != w || !slices.ContainsFunc(members, func(m *snapshot.Workload) bool { return len(m.Replicas) > 0 && p.Critical(m) }) {
+		if members[0] != w || !slices.ContainsFunc(members, func(m *cluster.Workload) bool { return len(m.Replicas) > 0 && p.Critical(m) }) {
 			continue
 		}
 		critical += len(members)
@@ -79,7 +79,7 @@ func (p *planner) subjects(matters func(*snapshot.Workload) bool) (subjects []*s
 	return subjects, critical
 }
 
-func single(w *snapshot.Workload) bool { return w.Desired == 1 && !w.Unknown && w.Group == nil }
+func single(w *cluster.Workload) bool { return w.Desired == 1 && !w.Unknown && w.Group == nil }
 
 // byDanger lets the others have their turn before a move that keeps being abandoned is tried again.
 func byDanger(a, b *subject) int {
@@ -88,7 +88,7 @@ func byDanger(a, b *subject) int {
 		trueFirst(a.layout.onOneNode(), b.layout.onOneNode()),
 		trueFirst(a.majorityIn() != "", b.majorityIn() != ""),
 		cmp.Compare(b.priority, a.priority),
-		snapshot.CompareWorkloads(a.Ref, b.Ref),
+		cluster.CompareWorkloads(a.Ref, b.Ref),
 	)
 }
 
@@ -136,7 +136,7 @@ func (s *subject) replicas(yield func(replica) bool) {
 
 // victims returns a node's replicas in the order in which they are offered up:
 // by cost, then the youngest, then by name.
-func (p *planner) victims(s *subject, host *snapshot.Host) []replica {
+func (p *planner) victims(s *subject, host *cluster.Host) []replica {
 	var victims []replica
 	primary := map[replica]bool{}
 	for r := range s.replicas {
@@ -157,11 +157,11 @@ func (p *planner) victims(s *subject, host *snapshot.Host) []replica {
 }
 
 // byCost puts first the pod whose restart hurts less: one that holds no Lease, then the lowest deletion cost.
-func (p *planner) byCost(a, b *snapshot.Pod) int {
+func (p *planner) byCost(a, b *cluster.Pod) int {
 	return cmp.Or(trueFirst(!p.Cluster.Leads(a, p.Now), !p.Cluster.Leads(b, p.Now)), cmp.Compare(a.DeletionCost, b.DeletionCost))
 }
 
-func (p *planner) hasCheaper(s *subject, victim *snapshot.Pod) bool {
+func (p *planner) hasCheaper(s *subject, victim *cluster.Pod) bool {
 	for r := range s.replicas {
 		if p.byCost(r.Pod, victim) < 0 {
 			return true

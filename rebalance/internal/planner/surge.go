@@ -6,8 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -15,21 +15,21 @@ import (
 const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
 // CannotSurge says why a replacement cannot start beside its victim, or "".
-func CannotSurge(cluster *snapshot.Snapshot, w *snapshot.Workload, r *fit.Replacement) string {
-	namespace, labels := cluster.Namespaces[w.Ref.Namespace], r.Victim.Labels.Set
+func CannotSurge(snapshot *cluster.Snapshot, w *cluster.Workload, r *scheduling.Replacement) string {
+	namespace, labels := snapshot.Namespaces[w.Ref.Namespace], r.Victim.Labels.Set
 	switch {
 	case !w.Kind.CanSurge || w.Unknown || !labels.Has(hashLabel):
 		return "only a Deployment can have an extra pod"
 	case w.Recreate:
 		return "its strategy is Recreate"
-	case w.MaxSurge != nil && snapshot.Scaled(w.MaxSurge, w.Desired, true) < 1:
+	case w.MaxSurge != nil && cluster.Scaled(w.MaxSurge, w.Desired, true) < 1:
 		return "its maxSurge is 0"
 	}
 	if claim := r.Unshared(); claim != "" {
 		return "two pods cannot share claim " + claim
 	}
 	for _, key := range namespace.HashServices {
-		if cluster.Services[key].Selector.AsSelectorPreValidated().Matches(labels) {
+		if snapshot.Services[key].Selector.AsSelectorPreValidated().Matches(labels) {
 			return "Service " + key.Name + " selects on " + hashLabel
 		}
 	}
@@ -55,9 +55,9 @@ func (c *candidate) fallbackNote() string {
 func (c *candidate) unusableStrategy() reason.Why {
 	switch {
 	case c.strategy != state.Evict && c.strategy != state.Surge:
-		return reason.UnknownStrategy.Because("%s is %q, and must be %s or %s", snapshot.StrategyKey, c.strategy, state.Evict, state.Surge)
+		return reason.UnknownStrategy.Because("%s is %q, and must be %s or %s", cluster.StrategyKey, c.strategy, state.Evict, state.Surge)
 	case c.strategy == state.Surge && c.planner.NoSurge:
-		return reason.SurgeNotPermitted.Because("%s asks for a surge, and respread has no RBAC permission to patch pods", snapshot.StrategyKey)
+		return reason.SurgeNotPermitted.Because("%s asks for a surge, and respread has no RBAC permission to patch pods", cluster.StrategyKey)
 	}
 	return reason.Why{}
 }

@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -59,7 +59,7 @@ func (c *candidate) search(ceiling int) {
 }
 
 // likeness parts all nodes that would differ in effect, in being usable or bad, or in the code of their verdict.
-func (c *candidate) likeness() *fit.Likeness {
+func (c *candidate) likeness() *scheduling.Likeness {
 	if c.alike != nil {
 		return c.alike
 	}
@@ -88,7 +88,7 @@ func (c *candidate) likeness() *fit.Likeness {
 }
 
 // effectOf returns what a move of this replica to a node does.
-func (c *candidate) effectOf(host *snapshot.Host) effect {
+func (c *candidate) effectOf(host *cluster.Host) effect {
 	layout := c.subject.layout
 	e := layout.effect(c.Source, host)
 	if !e.helps() {
@@ -106,7 +106,7 @@ func (c *candidate) effectOf(host *snapshot.Host) effect {
 }
 
 // concession says what a move to a node gives up, or is "".
-func (c *candidate) concession(host *snapshot.Host) string {
+func (c *candidate) concession(host *cluster.Host) string {
 	switch {
 	case host.Spot != "" && c.Source.Spot == "":
 		return "it is a spot node"
@@ -117,10 +117,10 @@ func (c *candidate) concession(host *snapshot.Host) string {
 }
 
 // likeliest returns the wanted nodes that the scheduler is likeliest to pick, in that order.
-func (c *candidate) likeliest(wanted fit.Nodes) []*snapshot.Host {
-	cluster, preference := c.planner.cluster, c.checks[0].Preference()
+func (c *candidate) likeliest(wanted scheduling.Nodes) []*cluster.Host {
+	snapshot, preference := c.planner.cluster, c.checks[0].Preference()
 	type scored struct {
-		host   *snapshot.Host
+		host   *cluster.Host
 		taints int
 		liking int64
 	}
@@ -129,14 +129,14 @@ func (c *candidate) likeliest(wanted fit.Nodes) []*snapshot.Host {
 	preference.Distinguish(alike)
 	for first, class := range alike.Classes(wanted) {
 		taints, liking := c.SoftTaints(first), preference.Of(first)
-		for _, host := range cluster.Idlest(class, maxListedTargets) {
+		for _, host := range snapshot.Idlest(class, maxListedTargets) {
 			scores = append(scores, scored{host, taints, liking})
 		}
 	}
 	slices.SortFunc(scores, func(a, b scored) int {
-		return cmp.Or(a.taints-b.taints, cmp.Compare(b.liking, a.liking), cmp.Compare(cluster.Load(a.host), cluster.Load(b.host)), a.host.Index-b.host.Index)
+		return cmp.Or(a.taints-b.taints, cmp.Compare(b.liking, a.liking), cmp.Compare(snapshot.Load(a.host), snapshot.Load(b.host)), a.host.Index-b.host.Index)
 	})
-	hosts := make([]*snapshot.Host, min(len(scores), maxListedTargets))
+	hosts := make([]*cluster.Host, min(len(scores), maxListedTargets))
 	for i := range hosts {
 		hosts[i] = scores[i].host
 	}
@@ -144,23 +144,23 @@ func (c *candidate) likeliest(wanted fit.Nodes) []*snapshot.Host {
 }
 
 // hazards returns the bad nodes that the scheduler could pick, but for those that are shunned.
-func (c *candidate) hazards() fit.Nodes {
+func (c *candidate) hazards() scheduling.Nodes {
 	suspects := c.planner.unhealthy
 	if c.MayBeTrapped() || len(c.architectures) > 0 || c.risksSpot() {
 		suspects = c.planner.cluster.AllNodes()
 	}
-	return c.likeness().Where(suspects, func(host *snapshot.Host) bool {
-		return c.bad(host) && !c.shunned(host) && slices.ContainsFunc(c.checks, func(check *fit.Check) bool { return check.Node(host).Fits() })
+	return c.likeness().Where(suspects, func(host *cluster.Host) bool {
+		return c.bad(host) && !c.shunned(host) && slices.ContainsFunc(c.checks, func(check *scheduling.Check) bool { return check.Node(host).Fits() })
 	})
 }
 
 // usable reports whether the replacement would be bound to a node and run well there.
-func (c *candidate) usable(host *snapshot.Host) bool {
+func (c *candidate) usable(host *cluster.Host) bool {
 	return !c.planner.health[host.Index].Blocks() && !c.foreign(host) && c.unpacks(host) == nil && c.miss(host).Fits()
 }
 
 // miss returns a rule that the node breaks at any moment.
-func (c *candidate) miss(host *snapshot.Host) fit.Miss {
+func (c *candidate) miss(host *cluster.Host) scheduling.Miss {
 	for _, check := range c.checks {
 		if miss := check.Node(host); !miss.Fits() {
 			return miss
@@ -170,9 +170,9 @@ func (c *candidate) miss(host *snapshot.Host) fit.Miss {
 }
 
 // unpacks returns a level at which a move to the node leaves a domain that the pod is packed into.
-func (c *candidate) unpacks(host *snapshot.Host) *fit.Level {
+func (c *candidate) unpacks(host *cluster.Host) *scheduling.Level {
 	for _, level := range c.packed {
-		if home := level.Of(c.Source); home != fit.Nowhere && home != level.Of(host) {
+		if home := level.Of(c.Source); home != scheduling.Nowhere && home != level.Of(host) {
 			return level
 		}
 	}
@@ -182,7 +182,7 @@ func (c *candidate) unpacks(host *snapshot.Host) *fit.Level {
 // noTarget sums up what is wrong with the nodes that would gain.
 func (c *candidate) noTarget() reason.Why {
 	counts, examples := map[reason.Code]int{}, map[reason.Code]string{}
-	helps := func(host *snapshot.Host) bool { return c.subject.layout.effect(c.Source, host).helps() }
+	helps := func(host *cluster.Host) bool { return c.subject.layout.effect(c.Source, host).helps() }
 	for host, class := range c.likeness().Classes(c.planner.cluster.AllNodes()) {
 		if !helps(host) || c.unpacks(host) != nil {
 			continue

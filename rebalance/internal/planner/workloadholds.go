@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -18,8 +18,8 @@ func (p *planner) workloadHold(s *subject) reason.Why {
 	}
 	kin, members := s.Kin(), s.Members()
 	for _, guard := range []struct {
-		ask   func(*snapshot.Workload) reason.Why
-		about []*snapshot.Workload
+		ask   func(*cluster.Workload) reason.Why
+		about []*cluster.Workload
 	}{{unread, kin}, {p.rollout, kin}, {scaling, kin}, {p.anyUnavailable, kin}, {p.backOff, members}, {p.unsettled, members}} {
 		for _, w := range guard.about {
 			if why := guard.ask(w); why.Blocks() {
@@ -34,7 +34,7 @@ func (p *planner) workloadHold(s *subject) reason.Why {
 }
 
 // unread finds a controller whose own status must say that it is at rest, and is not known. No consent replaces that.
-func unread(w *snapshot.Workload) reason.Why {
+func unread(w *cluster.Workload) reason.Why {
 	switch {
 	case w.Unreadable != "":
 		return reason.UnreadableController.Because("its pods belong to a %s, which respread cannot read: %s", w.Ref.Kind, w.Unreadable)
@@ -54,7 +54,7 @@ func (p *planner) anyKnownOrMovable(s *subject) bool {
 }
 
 // short reports whether a workload has fewer available replicas than it asks for.
-func (p *planner) short(w *snapshot.Workload) bool {
+func (p *planner) short(w *cluster.Workload) bool {
 	available := 0
 	for _, pod := range w.Replicas {
 		if !p.unavailable(w, pod).Blocks() {
@@ -64,13 +64,13 @@ func (p *planner) short(w *snapshot.Workload) bool {
 	return available < w.Desired
 }
 
-func (p *planner) rollout(w *snapshot.Workload) reason.Why {
+func (p *planner) rollout(w *cluster.Workload) reason.Why {
 	if w.Busy != "" {
 		return reason.Rollout.Because("%s", w.Busy)
 	}
 	for _, pod := range w.Replicas {
 		switch first := w.Replicas[0].Owner; {
-		case fit.Outdated(w, pod) && !w.OnDelete:
+		case scheduling.Outdated(w, pod) && !w.OnDelete:
 			return reason.Rollout.Because("pod %s is not yet of revision %s", pod.Name, w.Revision)
 		case pod.Owner != first:
 			return reason.Rollout.Because("it has pods of both %s %s and %s", first.Kind, first.Name, pod.Owner.Name)
@@ -82,8 +82,8 @@ func (p *planner) rollout(w *snapshot.Workload) reason.Why {
 	return reason.Why{}
 }
 
-func (p *planner) replicaSetRollout(w *snapshot.Workload, owner snapshot.Owner) reason.Why {
-	if !p.Cluster.Has(snapshot.ReplicaSets) {
+func (p *planner) replicaSetRollout(w *cluster.Workload, owner cluster.Owner) reason.Why {
+	if !p.Cluster.Has(cluster.ReplicaSets) {
 		return reason.Why{}
 	}
 	current := false
@@ -102,7 +102,7 @@ func (p *planner) replicaSetRollout(w *snapshot.Workload, owner snapshot.Owner) 
 	return reason.Why{}
 }
 
-func scaling(w *snapshot.Workload) reason.Why {
+func scaling(w *cluster.Workload) reason.Why {
 	switch {
 	case w.Deleting:
 		return reason.Scaling.Because("it is being deleted")
@@ -114,7 +114,7 @@ func scaling(w *snapshot.Workload) reason.Why {
 	return reason.Why{}
 }
 
-func (p *planner) anyUnavailable(w *snapshot.Workload) reason.Why {
+func (p *planner) anyUnavailable(w *cluster.Workload) reason.Why {
 	for _, pod := range w.Replicas {
 		if why := p.unavailable(w, pod); why.Blocks() {
 			return why
@@ -123,7 +123,7 @@ func (p *planner) anyUnavailable(w *snapshot.Workload) reason.Why {
 	return reason.Why{}
 }
 
-func (p *planner) unavailable(w *snapshot.Workload, pod *snapshot.Pod) reason.Why {
+func (p *planner) unavailable(w *cluster.Workload, pod *cluster.Pod) reason.Why {
 	switch host := p.cluster.HostOf(pod); {
 	case !pod.Ready:
 		return reason.Unavailable.Because("pod %s is not Ready", pod.Name)
@@ -136,8 +136,8 @@ func (p *planner) unavailable(w *snapshot.Workload, pod *snapshot.Pod) reason.Wh
 	return reason.Why{}
 }
 
-func (p *planner) unsettled(w *snapshot.Workload) reason.Why {
-	var newest *snapshot.Pod
+func (p *planner) unsettled(w *cluster.Workload) reason.Why {
+	var newest *cluster.Pod
 	for _, pod := range w.Replicas {
 		if !p.ownReplacement(pod) && (newest == nil || pod.ReadySince.After(newest.ReadySince)) {
 			newest = pod
@@ -151,8 +151,8 @@ func (p *planner) unsettled(w *snapshot.Workload) reason.Why {
 
 // onlyGrew reports whether a workload has been on one node for the settle time, and has only got more
 // replicas there since. An autoscaler that never rests must not keep it there.
-func (p *planner) onlyGrew(w *snapshot.Workload) bool {
-	var settled, recent []*snapshot.Pod
+func (p *planner) onlyGrew(w *cluster.Workload) bool {
+	var settled, recent []*cluster.Pod
 	for _, pod := range w.Replicas {
 		switch {
 		case pod.Node != w.Replicas[0].Node:
@@ -168,7 +168,7 @@ func (p *planner) onlyGrew(w *snapshot.Workload) bool {
 }
 
 // ownReplacement reports whether a move made the pod, and it has stayed Ready since.
-func (p *planner) ownReplacement(pod *snapshot.Pod) bool {
+func (p *planner) ownReplacement(pod *cluster.Pod) bool {
 	// The kubelet's clock is not respread's.
 	const clockSkew = 5 * time.Second
 	ended, own := p.own[pod.UID]

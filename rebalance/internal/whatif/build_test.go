@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 const (
@@ -43,9 +43,9 @@ func run(t *testing.T, event Event, rows []row) {
 // input takes the cluster for a whole one, in which an absent kind has no objects.
 func input(c *ct.Cluster) planner.Input {
 	c.Add(&corev1.ServiceAccount{ObjectMeta: ct.Meta("default")})
-	store := snapshot.Store{KeepJobs: true}
+	store := cluster.Store{KeepJobs: true}
 	for _, object := range c.Objects {
-		store.Put(object.DeepCopyObject().(snapshot.Object))
+		store.Put(object.DeepCopyObject().(cluster.Object))
 	}
 	return planner.Input{Cluster: store.Snapshot(), Policy: planner.DefaultPolicy(), Now: ct.Now}
 }

@@ -3,13 +3,13 @@ package whatif
 import (
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // drain evicts all that the budgets allow, lets the replacements start, and goes on so until nothing more can be evicted.
-func (p *play) drain(pods []*snapshot.Pod) {
+func (p *play) drain(pods []*cluster.Pod) {
 	p.Cordon(p.hosts)
 	for _, pod := range pods {
 		switch {
@@ -35,7 +35,7 @@ func (p *play) evictSome() bool {
 	if p.chance != nil && p.chance.IntN(2) == 0 {
 		most = 1 + p.chance.IntN(max(1, most))
 	}
-	var evicted []*snapshot.Pod
+	var evicted []*cluster.Pod
 	p.staying = slices.DeleteFunc(p.staying, func(e *evacuee) bool {
 		if len(evicted) == most || p.obstacle(e) != "" {
 			return false
@@ -72,7 +72,7 @@ func (p *play) obstacle(e *evacuee) reason.Code {
 	return ""
 }
 
-func (p *play) spentOf(budget *snapshot.Budget) int { return p.world.spent[budget] + p.spent[budget] }
+func (p *play) spentOf(budget *cluster.Budget) int { return p.world.spent[budget] + p.spent[budget] }
 
 // whyBlocked words the obstacle of a pod that is left on its node.
 func (p *play) whyBlocked(e *evacuee) reason.Why {

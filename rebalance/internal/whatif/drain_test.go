@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster"
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/snapshot"
 )
 
 func TestDrainPlacesReplacements(t *testing.T) {
@@ -208,7 +208,7 @@ func TestDrainHeedsBudgets(t *testing.T) {
 
 func TestDrainCoversEveryPod(t *testing.T) {
 	scratch := mounts(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	movable := marked(snapshot.MovableKey, "true")
+	movable := marked(cluster.MovableKey, "true")
 	onDelete := func(w *ct.Workload) { w.StatefulSet.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType }
 	run(t, Drain, []row{
 		{name: "no controller", build: func(c *ct.Cluster) { c.Bystander("debug", "n1") }, want: []string{"lost debug-0 not-recreated"}},

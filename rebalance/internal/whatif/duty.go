@@ -5,13 +5,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // duty is something that works only while enough of its pods serve: a workload, a group of them, or the Service of some webhooks.
 type duty struct {
-	pods []*snapshot.Pod
+	pods []*cluster.Pod
 	// majority is how many it needs, or 0 if one will do.
 	majority int
 	// group names a group of several workloads.
@@ -20,7 +20,7 @@ type duty struct {
 }
 
 func (w *world) findDuties() {
-	w.duties = map[*snapshot.Pod][]*duty{}
+	w.duties = map[*cluster.Pod][]*duty{}
 	add := func(d *duty) *duty {
 		for _, pod := range d.pods {
 			w.duties[pod] = append(w.duties[pod], d)
@@ -42,7 +42,7 @@ func (w *world) findDuties() {
 		}
 		add(d)
 	}
-	services := map[snapshot.Key]*duty{}
+	services := map[cluster.Key]*duty{}
 	for _, hook := range w.Webhooks {
 		if services[hook.Service] == nil {
 			pods, _ := w.Backends(hook.Service)
@@ -59,11 +59,11 @@ type dip struct {
 	*duty
 	before, lowest int
 	// first is the first of its pods that the event touched.
-	first *snapshot.Pod
+	first *cluster.Pod
 }
 
 // watch must be called before a pod stops serving, and measure afterwards.
-func (p *play) watch(pod *snapshot.Pod) {
+func (p *play) watch(pod *cluster.Pod) {
 	for _, d := range p.duties[pod] {
 		if p.dips[d] == nil {
 			serving := p.serving(d)
@@ -73,7 +73,7 @@ func (p *play) watch(pod *snapshot.Pod) {
 	}
 }
 
-func (p *play) measure(pods []*snapshot.Pod) {
+func (p *play) measure(pods []*cluster.Pod) {
 	seen := map[*duty]bool{}
 	for _, pod := range pods {
 		for _, d := range p.duties[pod] {

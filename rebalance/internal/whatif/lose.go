@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // The node lifecycle controller's defaults.
@@ -20,7 +20,7 @@ const (
 )
 
 // lose kills the nodes, and replaces the pods that Kubernetes gives up.
-func (p *play) lose(pods []*snapshot.Pod) {
+func (p *play) lose(pods []*cluster.Pod) {
 	p.Kill(p.hosts)
 	p.measure(pods)
 	p.delays = p.taintDelays()

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -18,7 +18,7 @@ const mostExplained = 100
 
 // whyNoNode names the rules that keep a replacement off the nodes, the one that bars the most first.
 func (p *play) whyNoNode(e *evacuee) reason.Why {
-	check := e.next.At(fit.Gone)
+	check := e.next.At(scheduling.Gone)
 	hosts := p.meantFor(check)
 	counts, examples := map[reason.Code]int{}, map[reason.Code]string{}
 	for _, host := range hosts {
@@ -45,8 +45,8 @@ func (p *play) whyNoNode(e *evacuee) reason.Why {
 
 // meantFor returns some of the nodes that are left. Those that were never meant for
 // the pod would hide what is wrong with the others, so they count only if there are no others.
-func (p *play) meantFor(check *fit.Check) []*snapshot.Host {
-	var meant, others []*snapshot.Host
+func (p *play) meantFor(check *scheduling.Check) []*cluster.Host {
+	var meant, others []*cluster.Host
 	for _, host := range p.Hosts {
 		if !host.Ready || p.Closed(host) {
 			continue

@@ -4,24 +4,24 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // play is one course that the event can take.
 type play struct {
 	*world
-	hosts []*snapshot.Host
+	hosts []*cluster.Host
 	// chance is nil in the likely course, in which pods go by name and the scheduler follows its preferences.
 	chance *rand.Rand
 	style  style
 
 	evacuees []*evacuee
-	byPod    map[*snapshot.Pod]*evacuee
+	byPod    map[*cluster.Pod]*evacuee
 	// staying are not evicted yet, and waiting are gone and have no replacement on a node.
 	staying, waiting []*evacuee
 	// spent counts each budget's healthy pods that are away.
-	spent map[*snapshot.Budget]int
+	spent map[*cluster.Budget]int
 	// dips has the duties of all pods that were touched, and watched the same in a fixed order.
 	dips    map[*duty]*dip
 	watched []*dip
@@ -38,20 +38,20 @@ type play struct {
 }
 
 // play lets the event happen to some nodes, and leaves the cluster as it is then. Course 0 is the likely one.
-func (w *world) play(hosts []*snapshot.Host, course int) *play {
+func (w *world) play(hosts []*cluster.Host, course int) *play {
 	p := &play{
 		world: w, hosts: hosts, style: styles[course%len(styles)], cursor: hosts[0].Index,
-		byPod: map[*snapshot.Pod]*evacuee{}, spent: map[*snapshot.Budget]int{}, dips: map[*duty]*dip{}, noNode: map[siblings]reason.Why{},
+		byPod: map[*cluster.Pod]*evacuee{}, spent: map[*cluster.Budget]int{}, dips: map[*duty]*dip{}, noNode: map[siblings]reason.Why{},
 	}
 	if course > 0 {
 		p.chance = rand.New(rand.NewPCG(uint64(course), 0))
 	}
 	w.Reopen()
-	var pods []*snapshot.Pod
+	var pods []*cluster.Pod
 	for _, host := range hosts {
 		pods = append(pods, w.PodsOn(host)...)
 	}
-	slices.SortFunc(pods, func(a, b *snapshot.Pod) int { return a.Compare(b.Key) })
+	slices.SortFunc(pods, func(a, b *cluster.Pod) int { return a.Compare(b.Key) })
 	for _, pod := range pods {
 		p.watch(pod)
 		if !pod.Terminating && !pod.Owner.BindsToNode() {
@@ -84,7 +84,7 @@ func (p *play) charge(e *evacuee, pods int) {
 }
 
 // serves is Serves, but for replacements that have a node and cannot run there.
-func (p *play) serves(pod *snapshot.Pod) bool {
+func (p *play) serves(pod *cluster.Pod) bool {
 	e := p.byPod[pod]
 	return p.Serves(pod) && (e == nil || e.stuck == "" && !e.trap.Blocks())
 }

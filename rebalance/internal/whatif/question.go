@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 // Event is what happens to the nodes.
@@ -67,7 +67,7 @@ func (q Question) Validate() error {
 const noZone = "(none)"
 
 // targetOf names a node, or its zone.
-func targetOf(host *snapshot.Host, kind string) string {
+func targetOf(host *cluster.Host, kind string) string {
 	if kind == node {
 		return node + "/" + host.Name
 	}
@@ -75,18 +75,18 @@ func targetOf(host *snapshot.Host, kind string) string {
 }
 
 // hosts returns the nodes in question, by name. A misspelt target must not pass for a safe one.
-func (q Question) hosts(all []*snapshot.Host) ([]*snapshot.Host, error) {
+func (q Question) hosts(all []*cluster.Host) ([]*cluster.Host, error) {
 	if len(all) == 0 {
 		return nil, errors.New("there are no nodes")
 	}
 	if len(q.Targets) == 0 && q.Selector == nil {
 		return all, nil
 	}
-	selected := func(host *snapshot.Host) bool { return q.Selector != nil && q.Selector.Matches(host.Labels) }
+	selected := func(host *cluster.Host) bool { return q.Selector != nil && q.Selector.Matches(host.Labels) }
 	if q.Selector != nil && !slices.ContainsFunc(all, selected) {
 		return nil, fmt.Errorf("no node matches the selector %s", q.Selector)
 	}
-	var hosts []*snapshot.Host
+	var hosts []*cluster.Host
 	exists := map[string]bool{}
 	for _, host := range all {
 		own, zone := targetOf(host, node), targetOf(host, zone)
@@ -103,8 +103,8 @@ func (q Question) hosts(all []*snapshot.Host) ([]*snapshot.Host, error) {
 }
 
 // split sorts nodes by their target of a kind.
-func split(hosts []*snapshot.Host, kind string) (targets []string, members map[string][]*snapshot.Host) {
-	members = map[string][]*snapshot.Host{}
+func split(hosts []*cluster.Host, kind string) (targets []string, members map[string][]*cluster.Host) {
+	members = map[string][]*cluster.Host{}
 	for _, host := range hosts {
 		target := targetOf(host, kind)
 		members[target] = append(members[target], host)

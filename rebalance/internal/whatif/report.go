@@ -3,8 +3,8 @@ package whatif
 import (
 	"cmp"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -42,7 +42,7 @@ func (p *play) report() *Forecast {
 	}
 	// A dump has no trace of a kind of which the cluster has none. Every cluster has
 	// ServiceAccounts, so with them it is taken for one of all kinds.
-	if !p.Has(snapshot.Budgets) && !p.Has(snapshot.ServiceAccounts) {
+	if !p.Has(cluster.Budgets) && !p.Has(cluster.ServiceAccounts) {
 		f.Unknown = append(f.Unknown, Problem{Reason: missingFromDump, Message: "the dump is partial: it has no PodDisruptionBudgets, and may lack pods too"})
 	}
 	if p.event == Lose {
@@ -53,7 +53,7 @@ func (p *play) report() *Forecast {
 
 // worseThan returns something that goes wrong in this course and not in the likely one, or nil.
 func (p *play) worseThan(likely *play) *Problem {
-	risk := func(pod *snapshot.Pod, why reason.Why) *Problem {
+	risk := func(pod *cluster.Pod, why reason.Why) *Problem {
 		return new(p.problem(pod, schedulerDecides.Because("in another order, or if the scheduler picks other nodes, %s", why.Message)))
 	}
 	for _, e := range p.evacuees {
@@ -72,7 +72,7 @@ func (p *play) worseThan(likely *play) *Problem {
 	return nil
 }
 
-func (p *play) problem(pod *snapshot.Pod, why reason.Why) Problem {
+func (p *play) problem(pod *cluster.Pod, why reason.Why) Problem {
 	return Problem{Workload: p.refOf(pod), Pod: pod.Name, Reason: why.Code, Message: why.Message}
 }
 
@@ -122,12 +122,12 @@ func (p *play) whatIsLost(e *evacuee) reason.Why {
 	return localData.Because("pod %s loses what it has written to %s on node %s", e.Name, volume, e.from.Name)
 }
 
-const ifItDoes = "; if it does, set " + snapshot.MovableKey + `: "true" or use --movable-selector`
+const ifItDoes = "; if it does, set " + cluster.MovableKey + `: "true" or use --movable-selector`
 
 // doubt returns why the replacement on paper may not be the real one.
 func (p *play) doubt(e *evacuee) reason.Why {
 	movable, restarts := p.in.Movable(e.workload, e.Pod), p.MarksOf(e.workload, e.Pod).RestartsOthers
-	switch refusal := e.next.Refusal(fit.Gone); {
+	switch refusal := e.next.Refusal(scheduling.Gone); {
 	case len(e.Claims) > 0 && (p.Claims == nil || p.Volumes == nil):
 		return missingFromDump.Because("the dump lacks the PersistentVolumeClaims or PersistentVolumes of pod %s", e.Name)
 	case restarts != "":

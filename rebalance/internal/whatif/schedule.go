@@ -6,8 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/fit"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -80,29 +80,29 @@ func (p *play) whyNotCreated(e *evacuee) reason.Why {
 	if pod := p.predecessor(e); pod != nil {
 		return waitsInOrder.Because("is created only once pod %s is Ready", pod.Name)
 	}
-	if why := e.next.Refusal(fit.Gone); why.Blocks() && why.Code != reason.Unpredictable {
+	if why := e.next.Refusal(scheduling.Gone); why.Blocks() && why.Code != reason.Unpredictable {
 		return why.Code.Because("is not created: %s", why.Message)
 	}
 	return reason.Why{}
 }
 
 // open reports whether a pod that is bound to a node would start.
-func (p *play) open(host *snapshot.Host) bool { return host.Ready && !p.Dead(host) }
+func (p *play) open(host *cluster.Host) bool { return host.Ready && !p.Dead(host) }
 
 // choose returns the node that the scheduler picks without preemption, or nil.
-func (p *play) choose(e *evacuee) *snapshot.Host {
+func (p *play) choose(e *evacuee) *cluster.Host {
 	// A pod that names its node passes the scheduler by, and with it the cordon.
 	if e.next.Pod.Spec.NodeName == e.from.Name && p.event == Drain {
 		e.mayReturn = true
 		return e.from
 	}
-	check := e.next.At(fit.Gone)
+	check := e.next.At(scheduling.Gone)
 	e.mayReturn = e.mayReturn || p.Closed(e.from) && check.Node(e.from).Fits()
 	if p.chance != nil {
 		p.cursor = p.chance.IntN(len(p.Hosts))
 	}
 	p.effort += checkEffort
-	fitting := make([]*snapshot.Host, 0, min(p.style.sample, len(p.Hosts)))
+	fitting := make([]*cluster.Host, 0, min(p.style.sample, len(p.Hosts)))
 	for range p.Hosts {
 		if host := p.nextHost(); p.open(host) && check.Node(host).Fits() {
 			if fitting = append(fitting, host); len(fitting) == p.style.sample {
@@ -118,25 +118,25 @@ func (p *play) choose(e *evacuee) *snapshot.Host {
 }
 
 // nextHost goes round the nodes, as the scheduler does from one search to the next.
-func (p *play) nextHost() *snapshot.Host {
+func (p *play) nextHost() *cluster.Host {
 	p.cursor, p.effort = (p.cursor+1)%len(p.Hosts), p.effort+1
 	return p.Hosts[p.cursor]
 }
 
 // likeliest goes by the default scheduler's scores, from the strongest to the weakest.
-func (p *play) likeliest(e *evacuee, check *fit.Check, hosts []*snapshot.Host) *snapshot.Host {
+func (p *play) likeliest(e *evacuee, check *scheduling.Check, hosts []*cluster.Host) *cluster.Host {
 	if len(hosts) == 1 || p.style.loadOnly {
-		return slices.MinFunc(hosts, func(a, b *snapshot.Host) int { return cmp.Compare(p.Load(a), p.Load(b)) })
+		return slices.MinFunc(hosts, func(a, b *cluster.Host) int { return cmp.Compare(p.Load(a), p.Load(b)) })
 	}
 	preference, zones := check.Preference().Of, p.Level(corev1.LabelTopologyZone)
-	onNode, inZone := map[*snapshot.Host]int{}, map[fit.Domain]int{}
+	onNode, inZone := map[*cluster.Host]int{}, map[scheduling.Domain]int{}
 	for _, pod := range e.workload.Replicas {
 		if host := p.HostOf(pod); host != nil {
 			onNode[host]++
 			inZone[zones.Of(host)]++
 		}
 	}
-	var best *snapshot.Host
+	var best *cluster.Host
 	var lowest [4]float64
 	for _, host := range hosts {
 		cost := [...]float64{float64(check.SoftTaints(host)), -float64(preference(host)), float64(onNode[host] + inZone[zones.Of(host)]), p.Load(host)}
@@ -148,11 +148,11 @@ func (p *play) likeliest(e *evacuee, check *fit.Check, hosts []*snapshot.Host) *
 }
 
 // preempt makes room on the node where that costs the least, and returns it, or nil.
-func (p *play) preempt(e *evacuee) *snapshot.Host {
+func (p *play) preempt(e *evacuee) *cluster.Host {
 	const mostCandidates = 10
-	check := e.next.At(fit.Gone)
-	var best *snapshot.Host
-	var victims []*snapshot.Pod
+	check := e.next.At(scheduling.Gone)
+	var best *cluster.Host
+	var victims []*cluster.Pod
 	candidates := 0
 	for range p.Hosts {
 		host := p.nextHost()
@@ -186,6 +186,6 @@ func (p *play) preempt(e *evacuee) *snapshot.Host {
 }
 
 // cheaper compares two nodes' victims, by the worthiest and then by number.
-func cheaper(a, b []*snapshot.Pod) bool {
-	return cmp.Or(cmp.Compare(fit.Worth(a[len(a)-1]), fit.Worth(b[len(b)-1])), len(a)-len(b)) < 0
+func cheaper(a, b []*cluster.Pod) bool {
+	return cmp.Or(cmp.Compare(scheduling.Worth(a[len(a)-1]), scheduling.Worth(b[len(b)-1])), len(a)-len(b)) < 0
 }

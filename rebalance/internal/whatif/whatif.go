@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/fit"
+	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/snapshot"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // Ask answers a question. It is an error if a target matches no node.
@@ -38,7 +38,7 @@ func Ask(in planner.Input, q Question) (Forecast, error) {
 	return *forecast, nil
 }
 
-func (w *world) tryEach(hosts []*snapshot.Host, kind string) (*Forecast, error) {
+func (w *world) tryEach(hosts []*cluster.Host, kind string) (*Forecast, error) {
 	targets, members := split(hosts, kind)
 	if len(members[zone+"/"+noZone]) == len(hosts) {
 		return nil, errors.New("no node has a zone label")
@@ -64,7 +64,7 @@ const (
 )
 
 // try forecasts the event for some nodes. After a drain the pods stay where it has put them, and the nodes are open again.
-func (w *world) try(hosts []*snapshot.Host) *Forecast {
+func (w *world) try(hosts []*cluster.Host) *Forecast {
 	defer w.Reopen()
 	start := w.Checkpoint()
 	likely := w.play(hosts, 0)
@@ -91,35 +91,35 @@ func (w *world) try(hosts []*snapshot.Host) *Forecast {
 
 // world is the cluster on paper, with what all trials share.
 type world struct {
-	*fit.Cluster
+	*scheduling.Cluster
 	in    planner.Input
 	event Event
 	// owners has the workload of each shape of pod that has one.
-	owners map[*snapshot.Shape]*snapshot.Workload
+	owners map[*cluster.Shape]*cluster.Workload
 	// duties has, for each pod, what stops working when too few such pods serve.
-	duties map[*snapshot.Pod][]*duty
+	duties map[*cluster.Pod][]*duty
 	// spent is what earlier drains have taken from each budget for good.
-	spent map[*snapshot.Budget]int
+	spent map[*cluster.Budget]int
 	// models saves the work that siblings' replacements have in common.
-	models         map[siblings]*fit.Replacement
+	models         map[siblings]*scheduling.Replacement
 	lowestPriority int32
 }
 
 // siblings is what pods share whose replacements differ only in their volumes.
 type siblings struct {
-	shape  *snapshot.Shape
-	labels *snapshot.Labels
+	shape  *cluster.Shape
+	labels *cluster.Labels
 }
 
 func newWorld(in planner.Input, q Question) *world {
 	w := &world{
-		in: in, event: q.Event, owners: map[*snapshot.Shape]*snapshot.Workload{},
-		spent: map[*snapshot.Budget]int{}, models: map[siblings]*fit.Replacement{},
+		in: in, event: q.Event, owners: map[*cluster.Shape]*cluster.Workload{},
+		spent: map[*cluster.Budget]int{}, models: map[siblings]*scheduling.Replacement{},
 	}
 	if q.AfterPlan {
 		w.Cluster = planner.After(in)
 	} else {
-		w.Cluster = fit.New(in.Cluster)
+		w.Cluster = scheduling.New(in.Cluster)
 		w.Schedulers = in.Policy.SchedulerNames
 	}
 	for _, workload := range w.Workloads {
@@ -145,7 +145,7 @@ func (w *world) keep(p *play) {
 }
 
 // replacement returns that of a pod which is on a node.
-func (w *world) replacement(workload *snapshot.Workload, pod *snapshot.Pod) *fit.Replacement {
+func (w *world) replacement(workload *cluster.Workload, pod *cluster.Pod) *scheduling.Replacement {
 	// A model holds a whole decoded pod.
 	const mostModels = 4096
 	key := siblings{pod.Shape, pod.Labels}

@@ -1,0 +1,109 @@
+package cluster
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/respread/respread/eviction/owner"
+)
+
+// Controller is the record of an object of any kind that has an adapter.
+type Controller struct {
+	// Intent lacks the Selector for a ReplicaSet that stands for its owner.
+	owner.Intent
+	UID        types.UID
+	Owner      Owner
+	Labels     *Labels
+	Marks      Marks
+	Generation int64
+	Deleting   bool
+	// Template is empty, and traits nil, where the template is not known or not needed.
+	Template Encoded
+	traits   *Traits
+}
+
+// CustomKinds lists the kinds of controller that a cluster may lack. They are not in Kinds.
+var CustomKinds = func() (kinds []*Kind) {
+	for _, adapter := range owner.Kinds() {
+		if adapter.Custom {
+			kinds = append(kinds, controllerKind(adapter))
+		}
+	}
+	return kinds
+}()
+
+// AllKinds lists Kinds and then CustomKinds.
+var AllKinds = slices.Concat(Kinds, CustomKinds)
+
+func controllerKind(adapter *owner.Kind) *Kind {
+	return &Kind{
+		GroupVersionResource: schema.GroupVersionResource{Group: adapter.Group, Version: adapter.Versions[0], Resource: adapter.Resource},
+		Name:                 adapter.Kind,
+		Adapter:              adapter,
+		New:                  adapter.New,
+		newTable: func() table {
+			return newRecords(func(object Object) *Controller { return newController(adapter, object) })
+		},
+	}
+}
+
+// KindOf returns the kind that an adapter reads.
+func KindOf(adapter *owner.Kind) *Kind {
+	return AllKinds[slices.IndexFunc(AllKinds, func(kind *Kind) bool { return kind.Adapter == adapter })]
+}
+
+func newController(adapter *owner.Kind, object Object) *Controller {
+	state := adapter.Read(object)
+	c := &Controller{
+		Intent: state.Intent, UID: object.GetUID(), Owner: ownerOf(object), Generation: object.GetGeneration(),
+		Deleting: object.GetDeletionTimestamp() != nil,
+	}
+	if set, ok := object.(*appsv1.ReplicaSet); ok && c.Owner.usesReplicaSets() {
+		// Most ReplicaSets are history, and only one that still has pods matters.
+		if c.Desired == 0 && set.Status.Replicas == 0 {
+			return nil
+		}
+		c.Selector = nil
+		return c
+	}
+	c.Labels, c.Marks = internLabels(object.GetLabels()), newMarks(object.GetLabels(), object.GetAnnotations())
+	if template := state.Template; template != nil {
+		c.traits = newTraits(&template.ObjectMeta, &template.Spec, c.Selector)
+		slim(&template.Spec, adapter.Unversioned, false)
+		template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: keepMarks(template.Annotations)}
+		c.Template = Encoded(encode(template))
+	}
+	return c
+}
+
+// Adapter returns the owner's, or nil if it is of a kind that respread does not know.
+func (o Owner) Adapter() *owner.Kind { return owner.Of(schema.GroupKind{Group: o.Group, Kind: o.Kind}) }
+
+func (o Owner) usesReplicaSets() bool {
+	adapter := o.Adapter()
+	return adapter != nil && adapter.ViaReplicaSets
+}
+
+// CustomKindOf returns the one of CustomKinds that controls an object, or nil.
+func CustomKindOf(object Object) *Kind {
+	if adapter := ownerOf(object).Adapter(); adapter != nil && adapter.Custom {
+		return KindOf(adapter)
+	}
+	return nil
+}
+
+// Needed returns those of CustomKinds that control any pod or ReplicaSet.
+func (s *Store) Needed() []*Kind {
+	owners := map[schema.GroupKind]bool{}
+	for _, set := range itemsOf[Controller](s, ReplicaSets) {
+		owners[schema.GroupKind{Group: set.Owner.Group, Kind: set.Owner.Kind}] = true
+	}
+	for _, pod := range itemsOf[Pod](s, Pods) {
+		owners[schema.GroupKind{Group: pod.Owner.Group, Kind: pod.Owner.Kind}] = true
+	}
+	return slices.DeleteFunc(slices.Clone(CustomKinds), func(kind *Kind) bool { return !owners[kind.Adapter.GroupKind] })
+}

@@ -1,0 +1,70 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Lease is the record of a Lease that has a holder.
+type Lease struct {
+	Namespace, Holder string
+	Duration          time.Duration
+	// Renewed is zero if the Lease does not say.
+	Renewed time.Time
+}
+
+func newLease(lease *coordinationv1.Lease) *Lease {
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	if lease.Namespace == corev1.NamespaceNodeLease || holder == "" {
+		return nil
+	}
+	return &Lease{
+		Namespace: lease.Namespace, Holder: holder,
+		Duration: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		Renewed:  ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).UTC(),
+	}
+}
+
+// renews reports whether the record differs from an older one only as it does every few seconds.
+func (l *Lease) renews(old *Lease) bool {
+	return old != nil && l != nil && l.Holder == old.Holder
+}
+
+// leaseSlack allows for the holder's clock, and for a dump that took a while.
+const leaseSlack = time.Minute
+
+// indexLeases files each Lease under every pod name that its holder may stand for. By custom
+// a holder is the host name, perhaps with a separator and more.
+func (s *Snapshot) indexLeases(leases map[Key]*Lease) {
+	s.leases = map[string][]*Lease{}
+	for _, lease := range leases {
+		for name := lease.Holder; name != ""; name = name[:max(0, strings.LastIndexAny(name, "_-."))] {
+			s.leases[name] = append(s.leases[name], lease)
+			// A pod beside the Lease is the one that is meant.
+			if s.Pods[Key{lease.Namespace, name}] != nil {
+				break
+			}
+		}
+	}
+}
+
+// Leads reports whether a pod seems to hold a Lease that is current.
+func (s *Snapshot) Leads(pod *Pod, now time.Time) bool {
+	return slices.ContainsFunc(s.leases[pod.Name], func(lease *Lease) bool {
+		current := lease.Renewed.IsZero() || now.Before(lease.Renewed.Add(lease.Duration+leaseSlack)) && !lease.Renewed.Before(pod.Created)
+		return current && s.couldHold(pod, lease)
+	})
+}
+
+// couldHold rules out a namesake. Some add-ons keep their Lease in kube-system, and a generated name is unique anywhere.
+func (s *Snapshot) couldHold(pod *Pod, lease *Lease) bool {
+	generated := pod.Owner.Is(ReplicaSets) || pod.Owner.Is(ReplicationControllers)
+	return lease.Namespace == pod.Namespace ||
+		s.Pods[Key{lease.Namespace, pod.Name}] == nil && (generated || lease.Namespace == metav1.NamespaceSystem)
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The labels and annotations with which users speak to respread.
+const (
+	CriticalKey = "respread.io/critical"
+	IgnoreKey   = "respread.io/ignore"
+	MovableKey  = "respread.io/movable"
+	StrategyKey = "respread.io/strategy"
+	WindowsKey  = "respread.io/windows"
+	GroupKey    = "respread.io/group"
+	QuorumKey   = "respread.io/quorum"
+	AcceptKey   = "respread.io/accept"
+
+	defaultContainerKey = "kubectl.kubernetes.io/default-container"
+)
+
+var markKeys = slices.Concat(OptsOut.Keys(), RestartsOthers.Keys(), []string{
+	CriticalKey, IgnoreKey, MovableKey, StrategyKey, WindowsKey, GroupKey, QuorumKey, AcceptKey, groupSizeKey, defaultContainerKey,
+})
+
+// Answer is a mark's yes or no. It is empty where there is no mark.
+type Answer string
+
+// Yes reports whether the answer is "true".
+func (a Answer) Yes() bool { return strings.EqualFold(string(a), "true") }
+
+// Marks is what an object's labels and annotations ask of respread.
+type Marks struct {
+	Critical bool
+	// OptOut is the key that forbids moves, or "". RestartsOthers is a key too.
+	OptOut, RestartsOthers string
+	// Protected is for how long from a pod's start Karpenter's mark forbids moves.
+	Protected       time.Duration
+	Movable, Quorum Answer
+	// These are as the user wrote them.
+	Strategy, Windows, Group, Accept string
+}
+
+// ProtectedKey is the mark from which Marks.Protected comes.
+const ProtectedKey = karpenterKey
+
+func newMarks(labels, annotations map[string]string) Marks {
+	marks := readMarks(annotations).Within(readMarks(labels))
+	if annotations[groupSizeKey] == "1" {
+		marks.RestartsOthers = ""
+	}
+	return marks
+}
+
+func readMarks(set map[string]string) Marks {
+	if len(set) == 0 {
+		return Marks{}
+	}
+	marks := Marks{
+		Critical: Answer(set[CriticalKey]).Yes(), RestartsOthers: RestartsOthers.In(set),
+		Movable: Answer(set[MovableKey]), Quorum: Answer(set[QuorumKey]),
+		Strategy: set[StrategyKey], Windows: set[WindowsKey], Group: set[GroupKey], Accept: set[AcceptKey],
+	}
+	// Of these two, any value that is not understood opts out: a typo must not cost a pod.
+	if value, ok := set[IgnoreKey]; ok && !strings.EqualFold(value, "false") {
+		marks.OptOut = IgnoreKey
+	}
+	if value, ok := set[karpenterKey]; ok {
+		if protected, err := time.ParseDuration(value); err == nil && protected > 0 || strings.EqualFold(value, "false") {
+			marks.Protected, set = protected, maps.Clone(set)
+			delete(set, karpenterKey)
+		}
+	}
+	marks.OptOut = cmp.Or(marks.OptOut, OptsOut.In(set))
+	return marks
+}
+
+// Within adds the marks of what an object is part of. Its own choices win, but it cannot lift an opt-out.
+func (m Marks) Within(outer Marks) Marks {
+	return Marks{
+		Critical:       m.Critical || outer.Critical,
+		OptOut:         cmp.Or(m.OptOut, outer.OptOut),
+		RestartsOthers: cmp.Or(m.RestartsOthers, outer.RestartsOthers),
+		Protected:      max(m.Protected, outer.Protected),
+		Movable:        cmp.Or(m.Movable, outer.Movable),
+		Quorum:         cmp.Or(m.Quorum, outer.Quorum),
+		Strategy:       cmp.Or(m.Strategy, outer.Strategy),
+		Windows:        cmp.Or(m.Windows, outer.Windows),
+		Group:          cmp.Or(m.Group, outer.Group),
+		Accept:         strings.Trim(m.Accept+","+outer.Accept, ","),
+	}
+}
+
+// MarksOf returns the marks of a workload's replica, which may be nil, within those of the workload and its namespace.
+func (s *Snapshot) MarksOf(w *Workload, pod *Pod) Marks {
+	marks := w.Marks.Within(s.Namespaces[w.Ref.Namespace].Marks)
+	if pod != nil {
+		marks = pod.Marks.Within(marks)
+	}
+	return marks
+}

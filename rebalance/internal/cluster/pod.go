@@ -1,0 +1,157 @@
+package cluster
+
+import (
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/storage/ephemeral"
+)
+
+// Pod is the record of a pod that has not finished.
+type Pod struct {
+	Key
+	// Shape is all that the pod has in common with its siblings.
+	*Shape
+	UID    types.UID
+	Labels *Labels
+	// Node is empty until the pod is bound. Until then it may be nominated for a node.
+	Node, Nominated string
+	// Requests is the room that the pod takes now, which a resize may have changed.
+	Requests Resources
+	// Claims names the PersistentVolumeClaims that it uses.
+	Claims              []string
+	Created, ReadySince time.Time
+	// Started is how long after Created the kubelet took the pod on.
+	Started            time.Duration
+	DeletionCost       int32
+	Ready, Terminating bool
+	// Starting is true in the phase Pending, in which no budget protects a pod.
+	Starting bool
+}
+
+// Owner is an object's controller. It is zero for an object that has none.
+type Owner struct {
+	Group, Kind, Name string
+	UID               types.UID
+}
+
+var podKind = &Kind{
+	GroupVersionResource: corev1.SchemeGroupVersion.WithResource("pods"),
+	Name:                 "Pod",
+	New:                  func() Object { return &corev1.Pod{} },
+	newTable:             func() table { return newPodTable(false) },
+}
+
+// newPodTable returns one that takes siblings too, and makes the common part of their records once.
+func newPodTable(keepJobs bool) table {
+	return newRecords(func(object Object) *Pod {
+		if pod, whole := object.(*corev1.Pod); whole {
+			return commonPart(pod, keepJobs).of(pod)
+		}
+		s := object.(*sibling)
+		if s.record == nil {
+			s.record = commonPart(s.common, keepJobs)
+		}
+		return s.record.of(&s.Pod)
+	})
+}
+
+// of returns a copy of the common part with what is a pod's own, or nil if that has finished.
+func (p Pod) of(pod *corev1.Pod) *Pod {
+	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return nil
+	}
+	p.Key, p.UID, p.Node, p.Created = KeyOf(pod), pod.UID, pod.Spec.NodeName, pod.CreationTimestamp.UTC()
+	p.Starting, p.Terminating = pod.Status.Phase == corev1.PodPending, pod.DeletionTimestamp != nil
+	if pod.Status.StartTime != nil {
+		p.Started = pod.Status.StartTime.Sub(p.Created)
+	}
+	if p.Node == "" {
+		p.Nominated = pod.Status.NominatedNodeName
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			p.Ready, p.ReadySince = true, condition.LastTransitionTime.UTC()
+		}
+	}
+	return &p
+}
+
+// commonPart returns the part of a record that replicas can have in common.
+func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
+	// The masks keep no others, so nothing may come to rely on them.
+	pod.Annotations = keepIf(pod.Annotations, matters)
+	p := &Pod{
+		Labels: internLabels(pod.Labels),
+		Requests: NewResources(resource.PodRequests(pod, resource.PodResourcesOptions{
+			UseStatusResources: resizing(pod), InPlacePodLevelResourcesVerticalScalingEnabled: true,
+		})),
+	}
+	if text, ok := pod.Annotations[corev1.PodDeletionCost]; ok {
+		// The ReplicaSet controller, too, takes a cost that it cannot read as 0.
+		if cost, err := strconv.ParseInt(text, 10, 32); err == nil {
+			p.DeletionCost = int32(cost)
+		}
+	}
+	for i := range pod.Spec.Volumes {
+		switch volume := &pod.Spec.Volumes[i]; {
+		case volume.PersistentVolumeClaim != nil:
+			p.Claims = append(p.Claims, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			p.Claims = append(p.Claims, ephemeral.VolumeClaimName(pod, volume))
+		}
+	}
+	owner := ownerOf(pod)
+	p.Shape = shapeOf(pod, owner, owner.hasReplicas() || keepJobs && owner.IsJob())
+	return p
+}
+
+func ownerOf(object metav1.Object) Owner {
+	ref := metav1.GetControllerOfNoCopy(object)
+	if ref == nil {
+		return Owner{}
+	}
+	group, _, grouped := strings.Cut(ref.APIVersion, "/")
+	if !grouped {
+		group = ""
+	}
+	return Owner{Group: group, Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
+}
+
+// Is reports whether the owner is of that kind. Other API groups reuse the names.
+func (o Owner) Is(kind *Kind) bool { return o.Kind == kind.Name && o.Group == kind.Group }
+
+// resizing reports whether the kubelet may have given a pod other resources than its
+// spec asks for. Where it has not, the requests take a third of the work to add up.
+func resizing(pod *corev1.Pod) bool {
+	if pod.Spec.Resources != nil || resource.IsPodResizeInfeasible(pod) {
+		return true
+	}
+	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+		for i := range statuses {
+			container := ContainerNamed(&pod.Spec, statuses[i].Name)
+			differs := func(given corev1.ResourceList) bool {
+				return given != nil && container != nil && !maps.EqualFunc(given, container.Resources.Requests, apiresource.Quantity.Equal)
+			}
+			if differs(statuses[i].AllocatedResources) || statuses[i].Resources != nil && differs(statuses[i].Resources.Requests) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// tracksNoRevision reports whether only a comparison with its controller's template
+// can tell if a pod is up to date, for which more of both has to be kept.
+func tracksNoRevision(pod *corev1.Pod, owner Owner) bool {
+	_, hashed := pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	return owner.Is(ReplicationControllers) || owner.Is(ReplicaSets) && !hashed
+}

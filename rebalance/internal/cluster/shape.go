@@ -1,0 +1,219 @@
+package cluster
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/respread/respread/state"
+)
+
+// Shape is what the replicas of one revision share. The fields are those that
+// every pass needs; the rest stays encoded until a move is in question.
+type Shape struct {
+	Owner Owner
+	// ReleasedBy is the Deployment that owns a pod with no controller, as during a surge.
+	ReleasedBy Owner
+	Marks      Marks
+	Priority   int32
+	// HostPorts are the ports that the pod takes on its node.
+	HostPorts []corev1.ContainerPort
+	// Repels is the pod's required anti-affinity, which binds other pods too.
+	Repels []Term
+	// Sways is true if the pod has affinity terms that count when nodes are scored for other pods.
+	Sways bool
+	// Gated is true while the pod has respread's scheduling gate.
+	Gated bool
+	// Skews holds the key and maxSkew of each spread rule, hard or soft.
+	Skews []Skew
+	// Admitted is the pod as it was admitted, without its labels and claims. Of a
+	// pod that is no replica, it has only what the fields above need.
+	Admitted Encoded
+}
+
+// Skew is how uneven a spread rule lets a level be.
+type Skew struct {
+	Key string
+	Max int
+}
+
+// Encoded is a pod's metadata and spec in protobuf, which takes a tenth of the
+// room. Environment, probes and volumes that cannot affect a move are left out.
+type Encoded string
+
+// Decode returns a new copy of the pod, which is empty for the empty Encoded.
+func (e Encoded) Decode() *corev1.Pod {
+	var template corev1.PodTemplateSpec
+	if err := template.Unmarshal([]byte(e)); err != nil {
+		panic(err) // encode wrote it
+	}
+	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+}
+
+func encode(template *corev1.PodTemplateSpec) []byte {
+	whole, err := template.Marshal()
+	kept, malformed := keptMask.apply(make([]byte, 0, len(whole)), whole)
+	if err = cmp.Or(err, malformed); err != nil {
+		panic(err) // generated code, which fails on no value
+	}
+	return kept
+}
+
+// Fingerprint returns a key that is the same for equal specs.
+func Fingerprint(spec corev1.PodSpec) string {
+	return string(encode(&corev1.PodTemplateSpec{Spec: spec}))
+}
+
+var shapes interner[Shape]
+
+const jobKind = "Job"
+
+// shapeOf leaves the pod as it is, unless the whole shape is asked for.
+func shapeOf(pod *corev1.Pod, owner Owner, whole bool) *Shape {
+	shared := corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: keepMarks(pod.Labels), Annotations: keepMarks(pod.Annotations)},
+		Spec:       pod.Spec,
+	}
+	var releasedBy Owner
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		shared.OwnerReferences = []metav1.OwnerReference{*ref}
+	} else if i := slices.IndexFunc(pod.OwnerReferences, isDeployment); i >= 0 {
+		shared.OwnerReferences = pod.OwnerReferences[i : i+1]
+		releasedBy = Owner{Group: Deployments.Group, Kind: Deployments.Name, Name: pod.OwnerReferences[i].Name, UID: pod.OwnerReferences[i].UID}
+	}
+	spec := &shared.Spec
+	if whole {
+		slim(spec, tracksNoRevision(pod, owner), scratchMatters(spec, owner))
+		spec.NodeName, spec.Hostname = "", ""
+		// The scheduler has made a claim for an extended resource, and would again.
+		if status := pod.Status.ExtendedResourceClaimStatus; status != nil && len(status.RequestMappings) > 0 {
+			spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: status.RequestMappings[0].ResourceName})
+		}
+	} else {
+		*spec = footprint(spec)
+	}
+	return shapes.get(encode(&shared), func(key string) *Shape {
+		shape := &Shape{
+			Owner:      owner,
+			ReleasedBy: releasedBy,
+			Marks:      newMarks(shared.Labels, shared.Annotations),
+			HostPorts:  HostPorts(spec),
+			Gated:      slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: state.SteerGate}),
+			Priority:   ptr.Deref(spec.Priority, 0),
+			Admitted:   Encoded(key),
+		}
+		for _, term := range AffinityTerms(spec) {
+			if term.Anti && term.Weight == 0 {
+				shape.Repels = append(shape.Repels, NewTerm(pod.Namespace, term.PodAffinityTerm))
+			} else {
+				shape.Sways = true
+			}
+		}
+		for _, rule := range spec.TopologySpreadConstraints {
+			shape.Skews = append(shape.Skews, Skew{Key: rule.TopologyKey, Max: int(rule.MaxSkew)})
+		}
+		return shape
+	})
+}
+
+func isDeployment(ref metav1.OwnerReference) bool {
+	return ref.Kind == Deployments.Name && strings.HasPrefix(ref.APIVersion, Deployments.Group+"/")
+}
+
+// hasReplicas reports whether the owner would replace a pod with one that can go elsewhere and stay.
+func (o Owner) hasReplicas() bool {
+	return o.Kind != "" && !o.IsJob() && !o.BindsToNode()
+}
+
+// IsJob reports whether the owner's pods run to completion.
+func (o Owner) IsJob() bool { return o.Kind == jobKind }
+
+// BindsToNode reports whether the owner's pods are ones that a drain leaves alone, and that start nowhere else.
+func (o Owner) BindsToNode() bool { return o.Kind == "DaemonSet" || o.Kind == "Node" }
+
+// keepMarks returns the entries that respread or Pod Security admission reads.
+func keepMarks(set map[string]string) map[string]string { return keepIf(set, isMark) }
+
+func isMark(key string) bool { return slices.Contains(markKeys, key) || setsSecurityProfile(key) }
+
+// matters reports whether a record reads an annotation of a pod or template.
+func matters(key string) bool { return isMark(key) || key == corev1.PodDeletionCost }
+
+func keepIf(set map[string]string, wanted func(key string) bool) map[string]string {
+	var kept map[string]string
+	for key, value := range set {
+		if wanted(key) {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+func setsSecurityProfile(key string) bool {
+	return key == corev1.SeccompPodAnnotationKey || strings.HasPrefix(key, corev1.SeccompContainerAnnotationKeyPrefix) ||
+		strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix)
+}
+
+// footprint returns what a pod that stays where it is means for other pods.
+func footprint(spec *corev1.PodSpec) corev1.PodSpec {
+	kept := corev1.PodSpec{Priority: spec.Priority, SchedulingGates: spec.SchedulingGates, Containers: []corev1.Container{{Ports: HostPorts(spec)}}}
+	if affinity := spec.Affinity; affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil) {
+		kept.Affinity = &corev1.Affinity{PodAffinity: affinity.PodAffinity, PodAntiAffinity: affinity.PodAntiAffinity}
+	}
+	return kept
+}
+
+// Containers yields a spec's init containers and then its others.
+func Containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
+	return func(yield func(*corev1.Container) bool) {
+		for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ContainerNamed returns a spec's container or init container, or nil.
+func ContainerNamed(spec *corev1.PodSpec, name string) *corev1.Container {
+	for container := range Containers(spec) {
+		if container.Name == name {
+			return container
+		}
+	}
+	return nil
+}
+
+// MainImage returns the image of the container that kubectl takes by default.
+func MainImage(annotations map[string]string, spec *corev1.PodSpec) string {
+	if container := ContainerNamed(spec, annotations[defaultContainerKey]); container != nil {
+		return container.Image
+	}
+	if len(spec.Containers) == 0 {
+		return ""
+	}
+	return spec.Containers[0].Image
+}
+
+// HostPorts returns the host ports that a pod holds for as long as it runs.
+func HostPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
+	var ports []corev1.ContainerPort
+	for i, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+		for _, port := range container.Ports {
+			if port.HostPort > 0 && (i >= len(spec.InitContainers) || ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways) {
+				ports = append(ports, port)
+			}
+		}
+	}
+	return ports
+}

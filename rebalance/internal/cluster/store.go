@@ -1,0 +1,184 @@
+// Package cluster keeps a compact record of each API object that matters to
+// respread, and indexes the records for the planner. Records are never changed
+// once made, so stores and snapshots share them freely.
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
+)
+
+// Key names an object within its kind. Namespace is empty for a cluster-scoped one.
+type Key struct{ Namespace, Name string }
+
+// String returns namespace/name.
+func (k Key) String() string {
+	if k.Namespace == "" {
+		return k.Name
+	}
+	return k.Namespace + "/" + k.Name
+}
+
+// Compare orders keys by namespace and name.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Namespace, other.Namespace), cmp.Compare(k.Name, other.Name))
+}
+
+// KeyOf returns an object's key.
+func KeyOf(object Object) Key { return Key{object.GetNamespace(), object.GetName()} }
+
+// Store collects records. Its zero value is empty. It is not safe for concurrent use.
+type Store struct {
+	// KeepJobs, set before the first Put, keeps the whole shape of Jobs' pods. Only a forecast needs it.
+	KeepJobs bool
+
+	tables  map[*Kind]table
+	version *version.Version
+	// unreadable says why each of CustomKinds that may exist could not be read.
+	unreadable map[*Kind]string
+}
+
+// SetServerVersion records the version whose rules the API server applies. One
+// that cannot be read counts as not known.
+func (s *Store) SetServerVersion(info *apiversion.Info) {
+	text := info.GitVersion
+	if info.EmulationMinor != "" {
+		text = info.EmulationMajor + "." + info.EmulationMinor
+	}
+	s.version, _ = version.ParseMajorMinor(text)
+}
+
+var kindByType = func() map[reflect.Type]*Kind {
+	kinds := map[reflect.Type]*Kind{reflect.TypeFor[*sibling](): Pods}
+	for _, kind := range AllKinds {
+		kinds[reflect.TypeOf(kind.New())] = kind
+	}
+	return kinds
+}()
+
+// Put records an object of one of AllKinds, and reports whether that changed anything
+// that respread looks at. It takes the object apart: do not use it afterwards.
+func (s *Store) Put(object Object) bool {
+	return s.table(kindByType[reflect.TypeOf(object)]).put(object)
+}
+
+// Delete forgets an object, and reports whether it had a record.
+func (s *Store) Delete(kind *Kind, key Key) bool { return s.table(kind).delete(key) }
+
+// Clear forgets every object of a kind whose key matches. From then on the kind
+// counts as present, even with no objects.
+func (s *Store) Clear(kind *Kind, match func(Key) bool) { s.table(kind).clear(match) }
+
+// ClearPods forgets every pod that matches.
+func (s *Store) ClearPods(match func(*Pod) bool) {
+	maps.DeleteFunc(itemsOf[Pod](s, Pods), func(_ Key, pod *Pod) bool { return match(pod) })
+}
+
+// Gated reports whether a pod has respread's scheduling gate.
+func (s *Store) Gated(key Key) bool {
+	pod := itemsOf[Pod](s, Pods)[key]
+	return pod != nil && pod.Gated
+}
+
+// Has reports whether a kind was read.
+func (s *Store) Has(kind *Kind) bool { return s.tables[kind] != nil }
+
+// Adopt replaces all records of a kind with those of another store, which must not be used again.
+func (s *Store) Adopt(kind *Kind, from *Store) {
+	s.table(kind)
+	s.tables[kind] = from.table(kind)
+	delete(s.unreadable, kind)
+}
+
+// Drop makes a kind absent. why is "" if the cluster lacks it, and else says why it cannot be read.
+// It reports whether that changed anything.
+func (s *Store) Drop(kind *Kind, why string) bool {
+	changed := s.Has(kind) || s.unreadable[kind] != why
+	delete(s.tables, kind)
+	if s.unreadable == nil {
+		s.unreadable = map[*Kind]string{}
+	}
+	s.unreadable[kind] = why
+	return changed
+}
+
+// Clone returns a store that changes independently.
+func (s *Store) Clone() *Store {
+	clone := &Store{KeepJobs: s.KeepJobs, tables: make(map[*Kind]table, len(s.tables)), version: s.version, unreadable: maps.Clone(s.unreadable)}
+	for kind, table := range s.tables {
+		clone.tables[kind] = table.clone()
+	}
+	return clone
+}
+
+func (s *Store) table(kind *Kind) table {
+	if s.tables == nil {
+		s.tables = map[*Kind]table{}
+	}
+	if s.tables[kind] == nil {
+		s.tables[kind] = kind.newTable()
+		if kind == Pods && s.KeepJobs {
+			s.tables[kind] = newPodTable(true)
+		}
+	}
+	return s.tables[kind]
+}
+
+// table is the records of one kind, whatever their type.
+type table interface {
+	put(Object) bool
+	delete(Key) bool
+	clear(func(Key) bool)
+	clone() table
+}
+
+type records[R any] struct {
+	items map[Key]*R
+	// shrink returns nil for an object that does not matter.
+	shrink func(Object) *R
+}
+
+func newRecords[R any, P Object](shrink func(P) *R) table {
+	return &records[R]{items: map[Key]*R{}, shrink: func(o Object) *R { return shrink(o.(P)) }}
+}
+
+func (r *records[R]) put(object Object) bool {
+	key := KeyOf(object)
+	old, record := r.items[key], r.shrink(object)
+	switch {
+	case reflect.DeepEqual(old, record):
+		return false
+	case record == nil:
+		delete(r.items, key)
+	default:
+		r.items[key] = record
+	}
+	lease, ok := any(record).(*Lease)
+	return !ok || !lease.renews(any(old).(*Lease))
+}
+
+func (r *records[R]) delete(key Key) bool {
+	_, found := r.items[key]
+	delete(r.items, key)
+	return found
+}
+
+func (r *records[R]) clear(match func(Key) bool) {
+	maps.DeleteFunc(r.items, func(key Key, _ *R) bool { return match(key) })
+}
+
+func (r *records[R]) clone() table {
+	return &records[R]{items: maps.Clone(r.items), shrink: r.shrink}
+}
+
+// itemsOf returns the records of a kind, or nil if the kind is absent.
+func itemsOf[R any](s *Store, kind *Kind) map[Key]*R {
+	if table := s.tables[kind]; table != nil {
+		return table.(*records[R]).items
+	}
+	return nil
+}

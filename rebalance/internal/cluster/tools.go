@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+)
+
+// Meaning is what another tool's sign says.
+type Meaning string
+
+// The meanings.
+const (
+	OptsOut        Meaning = "The pod must not be evicted"
+	Primary        Meaning = "The pod is a primary"
+	RestartsOthers Meaning = "The pod's eviction restarts others"
+	Shard          Meaning = "The workload is one shard"
+	Removal        Meaning = "The node is being removed"
+	DrainAnnounced Meaning = "The node will soon be drained"
+	ScaleDown      Meaning = "The node may be scaled down"
+	Virtual        Meaning = "The node is no machine"
+	Spot           Meaning = "The node is a spot node"
+	Scheduler      Meaning = "This is the ordinary scheduler"
+)
+
+// Sign is a label, annotation, taint or name with which another tool says something.
+type Sign struct {
+	Means Meaning
+	// Tool is the source of the fact.
+	Tool string
+	// Key may begin or end with *, which stands for any text.
+	Key string
+	// Values, separated by spaces, are compared without regard to case. With none, any will do.
+	Values string
+}
+
+// The signs that need more than their row.
+const (
+	karpenterKey    = "karpenter.sh/do-not-disrupt"
+	leaderWorkerKey = "leaderworkerset.sigs.k8s.io/name"
+	groupSizeKey    = "leaderworkerset.sigs.k8s.io/size"
+	// PlainRoleKey also names the role of a whole workload, such as a set of master-eligible nodes.
+	PlainRoleKey = "role"
+)
+
+// Signs is all that respread knows of other tools' marks. docs/other-tools.md lists it.
+var Signs = []Sign{
+	{OptsOut, "Karpenter", karpenterKey, ""},
+	{OptsOut, "Karpenter before 0.32", "karpenter.sh/do-not-evict", "true"},
+	{OptsOut, "cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict", "false on-completion"},
+	{OptsOut, "descheduler", "descheduler.alpha.kubernetes.io/prefer-no-eviction", ""},
+	{OptsOut, "Spot Ocean", "spotinst.io/restrict-scale-down", "true"},
+
+	{Primary, "CloudNativePG", "cnpg.io/instanceRole", "primary"},
+	{Primary, "Zalando Postgres", "spilo-role", "master primary"},
+	{Primary, "Crunchy Postgres", "postgres-operator.crunchydata.com/role", "master primary"},
+	{Primary, "Vault", "vault-active", "true"},
+	{Primary, "OpenBao", "openbao-active", "true"},
+	{Primary, "MOCO", "moco.cybozu.com/role", "primary"},
+	{Primary, "KubeDB", "kubedb.com/role", "primary master"},
+	{Primary, "MariaDB operator", "k8s.mariadb.com/role", "primary"},
+	{Primary, "Oracle's MySQL operator", "mysql.oracle.com/cluster-role", "primary"},
+	{Primary, "Percona's MySQL operator", "mysql.percona.com/primary", "true"},
+	{Primary, "KubeBlocks", "kubeblocks.io/role", "primary leader"},
+	{Primary, "Spotahome Redis operator", "redisfailovers-role", "master"},
+	{Primary, "Opstree Redis operator", "redis-role", "master"},
+	{Primary, "Patroni", PlainRoleKey, "master primary"},
+
+	{RestartsOthers, "LeaderWorkerSet", leaderWorkerKey, ""},
+
+	{Shard, "Prometheus operator, Vitess, Altinity ClickHouse", "*/shard", ""},
+	{Shard, "Bitnami's sharded MongoDB", "shard", ""},
+
+	{Removal, "cluster-autoscaler", "ToBeDeletedByClusterAutoscaler", ""},
+	{Removal, "Karpenter", "karpenter.sh/disrupted", ""},
+	{Removal, "Karpenter before 1.0", "karpenter.sh/disruption", ""},
+	{Removal, "Kubernetes", "node.kubernetes.io/out-of-service", ""},
+	{Removal, "cloud-controller-manager", "node.cloudprovider.kubernetes.io/shutdown", ""},
+	{Removal, "GKE", "cloud.google.com/impending-node-termination", ""},
+	{Removal, "AWS Node Termination Handler", "aws-node-termination-handler/*", ""},
+
+	{DrainAnnounced, "Cluster API", "node.cluster.x-k8s.io/outdated-revision", ""},
+	{DrainAnnounced, "OpenShift's machine config operator", "UpdateInProgress", ""},
+	{DrainAnnounced, "kured", "weave.works/kured-node-reboot", ""},
+	{DrainAnnounced, "kured", "weave.works/kured-reboot-in-progress", ""},
+	{DrainAnnounced, "kOps", "kops.k8s.io/scheduled-for-update", ""},
+	{DrainAnnounced, "Gardener", "deployment.machine.sapcloud.io/prefer-no-schedule", ""},
+	{DrainAnnounced, "Flatcar's update operator", "flatcar-linux-update.v1.flatcar-linux.net/reboot-needed", "true"},
+
+	{ScaleDown, "cluster-autoscaler", "DeletionCandidateOfClusterAutoscaler", ""},
+
+	{Virtual, "Virtual Kubelet", "virtual-kubelet.io/provider", ""},
+	{Virtual, "Virtual Kubelet", "type", "virtual-kubelet"},
+	{Virtual, "EKS Fargate", "eks.amazonaws.com/compute-type", "fargate"},
+
+	{Spot, "Karpenter", "karpenter.sh/capacity-type", "spot"},
+	{Spot, "EKS", "eks.amazonaws.com/capacityType", "spot"},
+	{Spot, "GKE", "cloud.google.com/gke-spot", "true"},
+	{Spot, "GKE", "cloud.google.com/gke-preemptible", "true"},
+	{Spot, "GKE", "cloud.google.com/gke-provisioning", "spot preemptible"},
+	{Spot, "AKS", "kubernetes.azure.com/scalesetpriority", "spot"},
+	{Spot, "kOps", "node-role.kubernetes.io/spot-worker", ""},
+	{Spot, "AKS", "kubernetes.azure.com/priority", "spot"},
+
+	{Scheduler, "GKE", "gke.io/optimize-utilization-scheduler", ""},
+}
+
+var signsByMeaning = func() map[Meaning][]Sign {
+	signs := map[Meaning][]Sign{}
+	for _, sign := range Signs {
+		signs[sign.Means] = append(signs[sign.Means], sign)
+	}
+	return signs
+}()
+
+// Keys returns the keys of the signs with this meaning.
+func (m Meaning) Keys() []string {
+	var keys []string
+	for _, sign := range signsByMeaning[m] {
+		keys = append(keys, sign.Key)
+	}
+	return keys
+}
+
+// In returns the key of the first sign with this meaning in a set of labels, annotations or taints, or "".
+func (m Meaning) In(set map[string]string) string {
+	for _, sign := range signsByMeaning[m] {
+		key := sign.keyIn(set)
+		if value, ok := set[key]; ok && sign.allows(value) {
+			return key
+		}
+	}
+	return ""
+}
+
+func (s Sign) keyIn(set map[string]string) string {
+	prefix, suffix, wild := strings.Cut(s.Key, "*")
+	if !wild {
+		return s.Key
+	}
+	first := ""
+	for key := range set {
+		if strings.HasPrefix(key, prefix) && strings.HasSuffix(key, suffix) && (first == "" || key < first) {
+			first = key
+		}
+	}
+	return first
+}
+
+func (s Sign) allows(value string) bool {
+	return s.Values == "" || slices.Contains(strings.Fields(s.Values), strings.ToLower(value))
+}

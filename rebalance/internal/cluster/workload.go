@@ -1,0 +1,52 @@
+package cluster
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/state"
+)
+
+// Workload is a controller with its replicas.
+type Workload struct {
+	Ref state.Workload
+	// Controller is inferred from the pods, and has no template, when the controller
+	// is of an unknown kind or its kind is absent.
+	*Controller
+	// Kind is the controller's adapter. For an unknown one it is that of no kind, which can do nothing special.
+	Kind *owner.Kind
+	// Unknown is true if respread has no adapter for the controller, or could not read an object that needs one.
+	Unknown bool
+	// Unreadable is why the latter, if the cluster may have the kind.
+	Unreadable string
+	// Traits is nil where neither a template nor a pod is known.
+	Traits *Traits
+	// Inferred is true when Controller is.
+	Inferred bool
+	// Replicas are its pods that are neither finished nor terminating, sorted by name.
+	Replicas []*Pod
+	// Leaving counts its terminating pods.
+	Leaving int
+	// Sets are its ReplicaSets that have or want pods.
+	Sets []*Controller
+	// Group is nil for a workload that is in none.
+	Group *Group
+
+	kin []*Workload
+}
+
+// KeepsNames reports whether a replacement gets the victim's name, and so waits until that is gone.
+func (w *Workload) KeepsNames() bool { return w.Kind.KeepsNames }
+
+func (w *Workload) firstReplica() *Pod {
+	if len(w.Replicas) == 0 {
+		return nil
+	}
+	return w.Replicas[0]
+}
+
+// CompareWorkloads orders workloads by namespace, name and kind.
+func CompareWorkloads(a, b state.Workload) int {
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind))
+}

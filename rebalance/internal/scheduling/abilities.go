@@ -1,0 +1,106 @@
+package scheduling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/component-helpers/nodedeclaredfeatures"
+	"k8s.io/utils/ptr"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/reason"
+)
+
+var (
+	// oldestServer is the oldest version that the chart allows.
+	oldestServer = version.MajorMinor(1, 27)
+	// declaresFeatures is the version from which the scheduler heeds declared features by default.
+	declaresFeatures = version.MajorMinor(1, 36)
+)
+
+// readFeatures finds the features that the scheduler demands of a node.
+func (m *model) readFeatures() {
+	server := m.cluster.Version
+	// It fails only without a version. Newer versions take more features for granted.
+	needed, _ := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &m.Pod.Spec}, cmp.Or(server, oldestServer))
+	if needed.IsEmpty() {
+		return
+	}
+	declares := func(host *cluster.Host) bool { return !host.Abilities.Declared.IsEmpty() }
+	if server == nil || server.AtLeast(declaresFeatures) || !m.cluster.nodesWith(trait{kind: "any feature"}, declares).Empty() {
+		m.features = &needed
+	}
+}
+
+func (k *Check) featureFit(host *cluster.Host) Miss {
+	if k.features == nil {
+		return Miss{}
+	}
+	// It fails only for the sets of another framework.
+	match, _ := nodedeclaredfeatures.DefaultFramework.MatchNodeFeatureSet(*k.features, host.Abilities.Declared)
+	if !match.IsMatch {
+		return Miss{reason.NodeFeature, "it does not declare the feature ", strings.Join(match.UnsatisfiedRequirements, ", ")}
+	}
+	return Miss{}
+}
+
+// runtimeNeeds returns what the pod asks of a container runtime beyond the usual.
+func (m *model) runtimeNeeds() []cluster.RuntimeSupport {
+	var needs []cluster.RuntimeSupport
+	spec, handler := &m.Pod.Spec, ""
+	if context := spec.SecurityContext; context != nil && ptr.Deref(context.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
+		needs = append(needs, cluster.RuntimeSupport{Feature: cluster.StrictGroups})
+	}
+	if name := ptr.Deref(spec.RuntimeClassName, ""); name != "" {
+		class := m.cluster.RuntimeClasses[cluster.Key{Name: name}]
+		if class == nil {
+			return needs
+		}
+		handler = class.Handler
+		needs = append(needs, cluster.RuntimeSupport{Handler: handler})
+	}
+	if !ptr.Deref(spec.HostUsers, true) {
+		needs = append(needs, cluster.RuntimeSupport{Handler: handler, Feature: cluster.UserNamespaces})
+	}
+	for container := range cluster.Containers(spec) {
+		for _, mount := range container.VolumeMounts {
+			if ptr.Deref(mount.RecursiveReadOnly, "") == corev1.RecursiveReadOnlyEnabled {
+				return append(needs, cluster.RuntimeSupport{Handler: handler, Feature: cluster.RecursiveReadOnly})
+			}
+		}
+	}
+	return needs
+}
+
+// runtimeTrap finds what a node's runtime lacks. A node that reports nothing gets
+// the benefit of the doubt only if the pod runs on such a node now.
+func (r *Replacement) runtimeTrap(host *cluster.Host) Miss {
+	here, there := r.Source.Abilities.Runtime, host.Abilities.Runtime
+	for _, need := range r.runtime {
+		switch {
+		case slices.Contains(there, need), len(here) == 0 && len(there) == 0:
+		case need.Feature == "":
+			return Miss{reason.RuntimeHandler, "its container runtime does not report the handler ", need.Handler}
+		default:
+			return Miss{reason.RuntimeHandler, "its container runtime does not report support for ", string(need.Feature)}
+		}
+	}
+	return Miss{}
+}
+
+func (k *Check) splitByAbilities(l *Likeness) {
+	c := k.cluster
+	if k.features != nil {
+		l.Split(c.nodesWith(trait{"features", fmt.Sprint(*k.features)}, func(host *cluster.Host) bool { return k.featureFit(host).Fits() }))
+	}
+	for _, need := range k.runtime {
+		l.Split(
+			c.nodesWith(trait{kind: "any runtime"}, func(host *cluster.Host) bool { return len(host.Abilities.Runtime) > 0 }),
+			c.nodesWith(trait{"runtime " + string(need.Feature), need.Handler}, func(host *cluster.Host) bool { return slices.Contains(host.Abilities.Runtime, need) }),
+		)
+	}
+}

@@ -1,0 +1,184 @@
+package scheduling
+
+import (
+	"iter"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/reason"
+)
+
+// place is one domain of one level.
+type place struct {
+	level  *Level
+	domain Domain
+}
+
+func (m *model) readAffinity() {
+	for _, term := range cluster.AffinityTerms(&m.Pod.Spec) {
+		if term.Weight == 0 && term.Anti {
+			m.repels = append(m.repels, m.term(term.PodAffinityTerm))
+		} else if term.Weight == 0 {
+			m.attracts = append(m.attracts, m.term(term.PodAffinityTerm))
+		}
+	}
+	m.repelledBy = m.cluster.repelling(m.namespace, m.Pod.Labels)
+}
+
+func (m *model) term(term corev1.PodAffinityTerm) cluster.Term {
+	parsed := cluster.NewTerm(m.namespace.Name, term)
+	parsed.Selector = m.withLabelKeys(parsed.Selector, term.MatchLabelKeys, selection.In)
+	parsed.Selector = m.withLabelKeys(parsed.Selector, term.MismatchLabelKeys, selection.NotIn)
+	return parsed
+}
+
+// withLabelKeys adds the pod's own values of some labels to a selector. Newer API
+// servers have done so already, and twice is harmless.
+func (m *model) withLabelKeys(selector labels.Selector, keys []string, operator selection.Operator) labels.Selector {
+	for _, key := range keys {
+		if value, ok := m.Pod.Labels[key]; ok {
+			if requirement, err := labels.NewRequirement(key, operator, []string{value}); err == nil {
+				selector = selector.Add(*requirement)
+			}
+		}
+	}
+	return selector
+}
+
+// present yields what bound does, and the pods that terminate for ever on a dead node, which affinity still sees.
+func (k *Check) present(term cluster.Term) iter.Seq2[*cluster.Pod, *cluster.Host] {
+	return func(yield func(*cluster.Pod, *cluster.Host) bool) {
+		for pod, host := range k.bound(term) {
+			if !yield(pod, host) {
+				return
+			}
+		}
+		if !k.cluster.outage.dead {
+			return
+		}
+		for pod := range k.cluster.Selected(term) {
+			if host := k.cluster.strandedOn(pod); host != nil && !yield(pod, host) {
+				return
+			}
+		}
+	}
+}
+
+// attraction is where the pods are that match all of the replacement's affinity terms.
+type attraction struct {
+	places map[place]bool
+	// first is true if there is none and the replacement matches its own terms:
+	// it may then start a group anywhere.
+	first bool
+}
+
+func (k *Check) findAttraction() {
+	if len(k.attracts) == 0 {
+		return
+	}
+	places := map[place]bool{}
+	for pod, host := range k.present(k.attracts[0]) {
+		if slices.ContainsFunc(k.attracts[1:], func(term cluster.Term) bool { return !k.selected(term, pod) }) {
+			continue
+		}
+		for _, term := range k.attracts {
+			if level := k.cluster.Level(term.Key); level.Of(host) != Nowhere {
+				places[place{level, level.Of(host)}] = true
+			}
+		}
+	}
+	stranger := func(term cluster.Term) bool { return !term.Matches(k.namespace, k.Pod.Labels) }
+	k.attraction = attraction{places: places, first: len(places) == 0 && !slices.ContainsFunc(k.attracts, stranger)}
+}
+
+// repulsion is the places that anti-affinity closes, each with a pod that is the cause.
+type repulsion struct {
+	levels []*Level
+	causes map[place]*cluster.Pod
+}
+
+func (k *Check) findRepulsion() {
+	for _, term := range k.repels {
+		for pod, host := range k.present(term) {
+			k.repulsion.add(k.cluster.Level(term.Key), host, pod)
+		}
+	}
+	for _, repeller := range k.repelledBy {
+		for _, pod := range repeller.pods {
+			if host := k.cluster.HostOf(pod); host != nil && !k.isGone(pod) {
+				k.repulsion.add(k.cluster.Level(repeller.Key), host, pod)
+			}
+			if host := k.cluster.strandedOn(pod); host != nil {
+				k.repulsion.add(k.cluster.Level(repeller.Key), host, pod)
+			}
+		}
+	}
+}
+
+func (r *repulsion) add(level *Level, host *cluster.Host, pod *cluster.Pod) {
+	at := place{level, level.Of(host)}
+	if at.domain == Nowhere {
+		return
+	}
+	if r.causes == nil {
+		r.causes = map[place]*cluster.Pod{}
+	}
+	if !slices.Contains(r.levels, level) {
+		r.levels = append(r.levels, level)
+	}
+	r.causes[at] = firstByName(r.causes[at], pod)
+}
+
+func (k *Check) splitByAffinity(l *Likeness) {
+	for _, term := range k.attracts {
+		level := k.cluster.Level(term.Key)
+		l.Split(level.Labelled, level.placed(maps.Keys(k.attraction.places)))
+	}
+	for _, level := range k.repulsion.levels {
+		l.Split(level.placed(maps.Keys(k.repulsion.causes)))
+	}
+}
+
+// placed returns the nodes in those of some places that are of this level.
+func (l *Level) placed(places iter.Seq[place]) Nodes {
+	nodes := l.Nodes()
+	for at := range places {
+		if at.level == l {
+			l.addTo(nodes, at.domain)
+		}
+	}
+	return nodes
+}
+
+func (k *Check) affinityFit(host *cluster.Host) Miss {
+	for _, term := range k.attracts {
+		level := k.cluster.Level(term.Key)
+		if at := (place{level, level.Of(host)}); at.domain == Nowhere || !k.attraction.first && !k.attraction.places[at] {
+			return Miss{reason.PodAffinity, "no pod that the pod's affinity asks for shares its ", term.Key}
+		}
+	}
+	var cause *cluster.Pod
+	for _, level := range k.repulsion.levels {
+		if pod := k.repulsion.causes[place{level, level.Of(host)}]; pod != nil {
+			cause = firstByName(cause, pod)
+		}
+	}
+	for _, pod := range k.nominees(host) {
+		mine := func(term cluster.Term) bool { return host.Labels.Has(term.Key) && k.selected(term, pod) }
+		theirs := func(term cluster.Term) bool {
+			return host.Labels.Has(term.Key) && term.Matches(k.namespace, k.Pod.Labels)
+		}
+		if slices.ContainsFunc(k.repels, mine) || slices.ContainsFunc(pod.Repels, theirs) {
+			cause = firstByName(cause, pod)
+		}
+	}
+	if cause != nil {
+		return Miss{reason.PodAntiAffinity, "anti-affinity keeps the pod away from pod ", cause.Name}
+	}
+	return Miss{}
+}

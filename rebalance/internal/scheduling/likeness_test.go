@@ -1,0 +1,111 @@
+package scheduling
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/reason"
+)
+
+// eachCheck plays on random clusters, in which pods move and nodes die, and judges a check at each step.
+func eachCheck(t *testing.T, clusters uint64, judge func(quick, thorough *Check) error) {
+	for seed := range clusters {
+		s := clustertest.Random(seed).Snapshot()
+		quick, thorough := New(s), New(s)
+		thorough.Thorough = true
+		for i, w := range s.Workloads {
+			if i == len(s.Workloads)-1 {
+				quick.Kill(s.Hosts[:len(s.Hosts)/3])
+				thorough.Kill(s.Hosts[:len(s.Hosts)/3])
+			}
+			pod, moment := w.Replicas[0], Moment((int(seed)+i)%3)
+			a, b := quick.Replacement(w, pod), thorough.Replacement(w, pod)
+			if err := judge(a.At(moment), b.At(moment)); err != nil {
+				t.Fatalf("cluster %d, pod %s: %v", seed, pod.Name, err)
+			}
+			quick.Move(a, s.Hosts[i%len(s.Hosts)])
+			thorough.Move(b, s.Hosts[i%len(s.Hosts)])
+		}
+	}
+}
+
+func TestOneNodeStandsForItsClass(t *testing.T) {
+	spokenFor := map[reason.Code]int{}
+	eachCheck(t, 400, func(quick, thorough *Check) error {
+		judge := func(k *Check, liking Preference, host *cluster.Host) (rules []reason.Code, scores [2]int64) {
+			for _, miss := range append(k.Misses(host), k.Trap(host)) {
+				rules = append(rules, miss.Rule)
+			}
+			return rules, [2]int64{int64(k.SoftTaints(host)), liking.Of(host)}
+		}
+		alike, liking := quick.Likeness(), quick.Preference()
+		liking.Distinguish(alike)
+		left := len(quick.cluster.Hosts)
+		for first, class := range alike.Classes(quick.cluster.AllNodes()) {
+			rules, scores := judge(quick, liking, first)
+			for host := range class.All() {
+				if own, ownScores := judge(thorough, liking, host); !slices.Equal(own, rules) || ownScores != scores {
+					return fmt.Errorf("%s has %v %v, and stands for %s with %v %v", first.Name, rules, scores, host.Name, own, ownScores)
+				}
+				left--
+			}
+			for _, rule := range rules {
+				spokenFor[rule] += class.Len() - 1
+			}
+		}
+		if left != 0 {
+			return fmt.Errorf("the classes leave out %d nodes", left)
+		}
+		return nil
+	})
+	for _, rule := range []reason.Code{
+		"", reason.NodeName, reason.Cordoned, reason.NotReady, reason.Taint, reason.NodeAffinity, reason.NodeFeature, reason.HostPort, reason.Resources,
+		reason.VolumeAffinity, reason.VolumeZone, reason.VolumeInUse, reason.TopologySpread, reason.PodAffinity, reason.PodAntiAffinity,
+		reason.OtherOS, reason.VolumeDriver, reason.RuntimeHandler,
+	} {
+		if spokenFor[rule] == 0 {
+			t.Errorf("no node stood for another under the rule %q, only under %q", rule, slices.Sorted(maps.Keys(spokenFor)))
+		}
+	}
+}
+
+func TestNoNodeOnWhichPreemptionWorksIsPassedOver(t *testing.T) {
+	preempted, passedOver := 0, 0
+	eachCheck(t, 400, func(k, _ *Check) error {
+		worth := k.WorthPreempting(k.cluster.AllNodes())
+		for _, host := range k.cluster.Hosts {
+			switch fits := k.Preempting(host).Fits(); {
+			case fits && !worth.Has(host):
+				return fmt.Errorf("%s is passed over", host.Name)
+			case fits && !k.Node(host).Fits():
+				preempted++
+			case !worth.Has(host):
+				passedOver++
+			}
+		}
+		return nil
+	})
+	if preempted < 100 || passedOver < 100 {
+		t.Errorf("preemption worked on %d nodes and %d were passed over, which proves little", preempted, passedOver)
+	}
+}
+
+func TestIdlestIsTheStartOfASortByLoad(t *testing.T) {
+	eachCheck(t, 100, func(k, _ *Check) error {
+		c := k.cluster
+		load := func(host *cluster.Host) float64 {
+			now := c.current(host)
+			return float64(now.Requested.MilliCPU)/float64(host.Allocatable.MilliCPU) + float64(now.Requested.Memory)/float64(host.Allocatable.Memory)
+		}
+		want := slices.SortedStableFunc(k.selects.All(), func(a, b *cluster.Host) int { return cmp.Compare(load(a), load(b)) })
+		if got := c.Idlest(k.selects, 10); !slices.Equal(got, want[:min(len(want), 10)]) {
+			return fmt.Errorf("got %v, want the start of %v", got, want)
+		}
+		return nil
+	})
+}

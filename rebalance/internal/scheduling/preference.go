@@ -1,0 +1,101 @@
+package scheduling
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+)
+
+// PackedInto returns the levels at which the pod asks to be near its own replicas.
+func (m *model) PackedInto() []*Level {
+	var levels []*Level
+	for _, term := range cluster.AffinityTerms(&m.Pod.Spec) {
+		if !term.Anti && m.term(term.PodAffinityTerm).Matches(m.namespace, labels.Set(m.Pod.Labels)) {
+			levels = append(levels, m.cluster.Level(term.TopologyKey))
+		}
+	}
+	return levels
+}
+
+// Preference is how much a pod's soft rules like each node.
+type Preference struct {
+	pods  tally
+	nodes func(*cluster.Host) int64
+	terms []corev1.PreferredSchedulingTerm
+}
+
+// Of returns a node's score.
+func (p Preference) Of(host *cluster.Host) int64 { return p.pods.at(host) + p.nodes(host) }
+
+// Distinguish parts all nodes whose scores differ.
+func (p Preference) Distinguish(l *Likeness) {
+	for level, amounts := range p.pods {
+		SplitByAmount(l, level, amounts)
+	}
+	for _, term := range p.terms {
+		l.splitByTerms(term.Preference)
+	}
+}
+
+// Preference goes by the pod's soft affinities and anti-affinities.
+func (k *Check) Preference() Preference { return k.preference(true) }
+
+// Attraction is Preference without the anti-affinities.
+func (k *Check) Attraction() Preference { return k.preference(false) }
+
+func (k *Check) preference(withAnti bool) Preference {
+	return Preference{k.podPreference(withAnti), k.nodePreference(), k.preferredNodes()}
+}
+
+// tally is an amount for each domain of some levels.
+type tally map[*Level]map[Domain]int64
+
+func (t tally) add(level *Level, host *cluster.Host, amount int64) {
+	if domain := level.Of(host); domain != Nowhere {
+		if t[level] == nil {
+			t[level] = map[Domain]int64{}
+		}
+		t[level][domain] += amount
+	}
+}
+
+func (t tally) at(host *cluster.Host) (sum int64) {
+	for level, amounts := range t {
+		sum += amounts[level.Of(host)]
+	}
+	return sum
+}
+
+func (k *Check) podPreference(withAnti bool) tally {
+	weights := tally{}
+	for _, term := range cluster.AffinityTerms(&k.Pod.Spec) {
+		if term.Weight == 0 || term.Anti && !withAnti {
+			continue
+		}
+		level := k.cluster.Level(term.TopologyKey)
+		for _, host := range k.bound(k.term(term.PodAffinityTerm)) {
+			weights.add(level, host, term.Pull())
+		}
+	}
+	return weights
+}
+
+func (m *model) preferredNodes() []corev1.PreferredSchedulingTerm {
+	_, preferred := cluster.NodeAffinity(&m.Pod.Spec)
+	return preferred
+}
+
+func (m *model) nodePreference() func(*cluster.Host) int64 {
+	// Terms that cannot be parsed express no preference.
+	terms, err := nodeaffinity.NewPreferredSchedulingTerms(m.preferredNodes())
+	if err != nil || len(m.preferredNodes()) == 0 {
+		return func(*cluster.Host) int64 { return 0 }
+	}
+	var node corev1.Node
+	return func(host *cluster.Host) int64 {
+		node.Name, node.Labels = host.Name, host.Labels
+		return terms.Score(&node)
+	}
+}

@@ -1,0 +1,65 @@
+package scheduling
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+)
+
+// selection returns the nodes that a node selector and node affinity allow. Most
+// workloads have one of a few, so the answers are kept.
+func (c *Cluster) selection(spec *corev1.PodSpec) Nodes {
+	rules := corev1.PodSpec{NodeSelector: spec.NodeSelector}
+	var affinity *corev1.NodeSelector
+	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
+		affinity = spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		rules.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: affinity}}
+	}
+	key := cluster.Fingerprint(rules)
+	if selected, known := c.selections[key]; known {
+		return selected
+	}
+	alike := c.NewLikeness()
+	for label, value := range rules.NodeSelector {
+		alike.Split(c.Level(label).Named(value))
+	}
+	if affinity != nil {
+		alike.splitByTerms(affinity.NodeSelectorTerms...)
+	}
+	required := nodeaffinity.NewRequiredNodeAffinity(rules.NodeSelector, rules.Affinity)
+	var node corev1.Node
+	c.selections[key] = alike.Where(c.all, func(host *cluster.Host) bool {
+		node.Name, node.Labels = host.Name, host.Labels
+		// The scheduler, too, takes a term that it cannot parse as no match.
+		matches, _ := required.Match(&node)
+		return matches
+	})
+	return c.selections[key]
+}
+
+// splitByTerms parts the nodes that node selector terms can tell apart.
+func (l *Likeness) splitByTerms(terms ...corev1.NodeSelectorTerm) {
+	for _, term := range terms {
+		for _, rule := range term.MatchExpressions {
+			level := l.cluster.Level(rule.Key)
+			l.Split(level.Labelled, level.Named(rule.Values...))
+			if rule.Operator == corev1.NodeSelectorOpGt || rule.Operator == corev1.NodeSelectorOpLt {
+				for domain := range level.Names {
+					l.Split(level.Nodes(Domain(domain)))
+				}
+			}
+		}
+		for _, rule := range term.MatchFields {
+			l.Split(l.cluster.Level(EachNode).Named(rule.Values...))
+		}
+	}
+}
+
+// Selected returns the nodes that the pod's node name, node selector and node affinity allow.
+func (m *model) Selected() Nodes {
+	if name := m.Pod.Spec.NodeName; name != "" {
+		return m.selects.And(m.cluster.Level(EachNode).Named(name))
+	}
+	return m.selects
+}

@@ -1,0 +1,63 @@
+package scheduling
+
+import (
+	"cmp"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/reason"
+)
+
+// MayBeTrapped reports whether Trap is worth asking.
+func (r *Replacement) MayBeTrapped() bool {
+	return len(r.systems.Names) > 1 || len(r.drivers()) > 0 || len(r.runtime) > 0
+}
+
+// Trap returns why the replacement could not run on a node though the scheduler
+// would not mind it.
+func (r *Replacement) Trap(host *cluster.Host) Miss {
+	if source, target := r.systems.Of(r.Source), r.systems.Of(host); source != target && source != Nowhere && target != Nowhere {
+		return Miss{reason.OtherOS, "its operating system is ", r.systems.Names[target]}
+	}
+	return cmp.Or(r.driverTrap(host), r.runtimeTrap(host))
+}
+
+func (r *Replacement) splitByTraps(l *Likeness) {
+	if r.Source != nil && len(r.systems.Names) > 1 {
+		l.SplitAround(r.systems, r.Source)
+	}
+	for _, driver := range r.drivers() {
+		l.Split(r.cluster.nodesWith(trait{"driver", driver}, func(host *cluster.Host) bool { return r.cluster.runsDriver(host, driver) }))
+	}
+}
+
+func (r *Replacement) driverTrap(host *cluster.Host) Miss {
+	for _, driver := range r.drivers() {
+		if r.cluster.runsDriver(r.Source, driver) && !r.cluster.runsDriver(host, driver) {
+			return Miss{reason.VolumeDriver, "it does not run the volume driver ", driver}
+		}
+	}
+	return Miss{}
+}
+
+// drivers returns the CSI drivers of the pod's claims and inline volumes.
+func (r *Replacement) drivers() []string {
+	var drivers []string
+	for _, claim := range r.claims() {
+		drivers = append(drivers, r.cluster.handleOf(claim.key).driver)
+	}
+	for i := range r.Pod.Spec.Volumes {
+		if csi := r.Pod.Spec.Volumes[i].CSI; csi != nil {
+			drivers = append(drivers, csi.Driver)
+		}
+	}
+	return drivers
+}
+
+func (c *Cluster) runsDriver(host *cluster.Host, driver string) bool {
+	node := c.CSINodes[cluster.Key{Name: host.Name}]
+	if node == nil {
+		return false
+	}
+	_, runs := node.Limits[driver]
+	return runs
+}
