@@ -10,8 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// format is the version of both stored formats; see docs/formats.md.
-const format = 1
+// The versions of the stored formats.
+const (
+	historyFormat = 1
+	journalFormat = 2
+)
 
 // maxNameLength is the longest that a Kubernetes object's name can be.
 const maxNameLength = 253
@@ -23,9 +26,15 @@ var (
 	ErrNewerFormat = errors.New("written by a newer respread")
 )
 
-func damaged(cause error) error { return fmt.Errorf("%w: %w", ErrDamaged, cause) }
+// damaged marks why something cannot be read as damage, unless the cause is a later release.
+func damaged(cause error) error {
+	if errors.Is(cause, ErrNewerFormat) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", ErrDamaged, cause)
+}
 
-func checkFormat(found int) error {
+func checkFormat(found, format int) error {
 	switch {
 	case found > format:
 		return fmt.Errorf("%w (format %d; this release reads %d): upgrade respread", ErrNewerFormat, found, format)
@@ -33,6 +42,11 @@ func checkFormat(found int) error {
 		return damaged(errors.New("it has no format version"))
 	}
 	return nil
+}
+
+// unknownName is the error for a step, strategy or outcome that only a later release can have written.
+func unknownName(what, name string) error {
+	return fmt.Errorf("%w (it has the unknown %s %.60q): upgrade respread", ErrNewerFormat, what, name)
 }
 
 // checkNames refuses what cannot be part of a request's path, since a move
@@ -50,7 +64,7 @@ func (w Workload) check() error { return checkNames("workload", w.Kind, w.Namesp
 
 func (o Outcome) check() error {
 	if o != "" && !slices.Contains(Outcomes(), o) {
-		return fmt.Errorf("unknown outcome %.60q", o)
+		return unknownName("outcome", string(o))
 	}
 	return nil
 }
@@ -68,12 +82,14 @@ func (m *Move) checkInFlight() error {
 	known := []StepName{StepPlanned, StepSteered, StepReleasing, StepEvicting, StepEvicted, StepBound, StepAvailable, StepUndoing}
 	for _, step := range m.Steps {
 		if !slices.Contains(known, step.Name) {
-			return fmt.Errorf("unknown step %.60q", step.Name)
+			return unknownName("step", string(step.Name))
 		}
 	}
 	switch {
+	case m.Strategy == "":
+		return errors.New("the move in flight has no strategy")
 	case m.Strategy != Evict && m.Strategy != Surge:
-		return fmt.Errorf("unknown strategy %.60q", m.Strategy)
+		return unknownName("strategy", string(m.Strategy))
 	case len(m.Steps) == 0:
 		return errors.New("the move in flight has no steps")
 	case m.PodUID == "":
@@ -92,8 +108,8 @@ func (j *Journal) check() error {
 	if j.Move != nil {
 		faults = append(faults, j.Move.checkInFlight())
 	}
-	if j.Halt != nil {
-		faults = append(faults, j.Halt.Workload.check())
+	for _, halt := range j.Halts {
+		faults = append(faults, halt.Workload.check())
 	}
 	for i := range j.Recent {
 		faults = append(faults, j.Recent[i].check())
@@ -107,5 +123,5 @@ func (j *Journal) check() error {
 	if j.HoldCount < 0 {
 		faults = append(faults, errors.New("holdCount is negative"))
 	}
-	return cmp.Or(faults...)
+	return errors.Join(faults...)
 }

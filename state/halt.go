@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Halt stops moves after one has stalled: all of them, or those in its workload's namespace.
+// Halt stops moves while a move has left a workload short of replicas: all moves, or those in its namespace.
 type Halt struct {
 	Workload Workload  `json:"workload"`
 	Since    time.Time `json:"since"`
@@ -13,21 +13,18 @@ type Halt struct {
 	Replicas int `json:"replicas,omitzero"`
 }
 
-// Halts returns every halt, the latest first.
-func (j *Journal) Halts() []Halt {
-	if j.Halt == nil {
-		return slices.Clone(j.EarlierHalts)
-	}
-	return append([]Halt{*j.Halt}, j.EarlierHalts...)
+// halt puts a halt first, in place of any earlier one of its workload.
+func (j *Journal) halt(halt Halt) {
+	j.liftHalts(halt.Workload)
+	j.Halts = slices.Insert(j.Halts, 0, halt)
 }
 
-func (j *Journal) haltsWithout(workloads ...Workload) []Halt {
-	return slices.DeleteFunc(j.Halts(), func(h Halt) bool { return slices.Contains(workloads, h.Workload) })
-}
-
-func (j *Journal) setHalts(halts []Halt) {
-	j.Halt, j.EarlierHalts = nil, nil
-	if len(halts) > 0 {
-		j.Halt, j.EarlierHalts = &halts[0], append(j.EarlierHalts, halts[1:]...)
+func (j *Journal) liftHalts(workloads ...Workload) {
+	var kept []Halt
+	for _, halt := range j.Halts {
+		if !slices.Contains(workloads, halt.Workload) {
+			kept = append(kept, halt)
+		}
 	}
+	j.Halts = kept
 }

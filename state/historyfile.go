@@ -92,7 +92,7 @@ func (f historyFile) update(write func(*bolt.Tx) error) error {
 			if err != nil {
 				return err
 			}
-			if err := meta.Put(formatKey, []byte(strconv.Itoa(format))); err != nil {
+			if err := meta.Put(formatKey, []byte(strconv.Itoa(historyFormat))); err != nil {
 				return err
 			}
 			return write(tx)
@@ -152,7 +152,7 @@ func checkHistoryFormat(tx *bolt.Tx) error {
 		return nil
 	}
 	found, _ := strconv.Atoi(string(meta.Get(formatKey))) // 0 is refused
-	return checkFormat(found)
+	return checkFormat(found, historyFormat)
 }
 
 // wasHistory tells the remains of a history from a file that was named by mistake.

@@ -17,10 +17,10 @@ type Journal struct {
 	Workloads []Memory `json:"workloads,omitempty"`
 	// AllBackOffUntil stands in for the back-offs that did not fit in Workloads.
 	AllBackOffUntil time.Time `json:"allBackOffUntil,omitzero"`
-	// Halt is the latest halt. There are earlier ones only where each binds one namespace.
-	Halt         *Halt       `json:"halt,omitempty"`
-	EarlierHalts []Halt      `json:"earlierHalts,omitempty"`
-	Suspension   *Suspension `json:"suspension,omitempty"`
+	// Halts has the latest first.
+	Halts []Halt `json:"halts,omitempty"`
+	// Suspensions stand side by side, and nothing moves while any lasts.
+	Suspensions []Suspension `json:"suspensions,omitempty"`
 	// CautiousUntil is set when a journal was lost, and a move in flight may have been lost with it.
 	CautiousUntil time.Time `json:"cautiousUntil,omitzero"`
 	// Holds are the most pressing of the leader's holds, and HoldCount counts them all.
@@ -35,16 +35,26 @@ type Memory struct {
 	Failures     int       `json:"failures,omitempty"`
 	Outcome      Outcome   `json:"outcome,omitempty"`
 	BackOffUntil time.Time `json:"backOffUntil,omitzero"`
+	// FailedStart is set once the new pod of a surge has never become Ready. No eviction may follow that.
+	FailedStart *FailedStart `json:"failedStart,omitempty"`
 	// Finished is true once the workload was left with no move to make.
 	Finished bool `json:"finished,omitempty"`
 	// Layout is where its replicas were then.
 	Layout *Layout `json:"layout,omitempty"`
-	// Restacks holds when, in the last day, it was stacked again after that.
+	// Restacks holds when, in the last day, it was co-located again after that.
 	Restacks []time.Time `json:"restacks,omitempty"`
 	// RestackUntil is the end of the wait that too many of those have earned.
 	RestackUntil time.Time `json:"restackUntil,omitzero"`
 	// Updated is when its last move ended.
 	Updated time.Time `json:"updated"`
+}
+
+// FailedStart is evidence that a workload's pods cannot be restarted.
+type FailedStart struct {
+	// At is when the surge was undone. A replica that is created later and becomes Ready disproves the evidence.
+	At time.Time `json:"at"`
+	// WaitingFor is what the new pod lacked, such as "the readiness gate example.com/registered".
+	WaitingFor string `json:"waitingFor"`
 }
 
 // Layout is enough of a workload's placement to tell later whether, and why, it has got worse.
@@ -57,22 +67,9 @@ type Layout struct {
 	Target string `json:"target,omitempty"`
 }
 
-// Suspension stops all moves at an operator's wish.
-type Suspension struct {
-	Reason string    `json:"reason,omitempty"`
-	Since  time.Time `json:"since"`
-	// Until is zero for a suspension that lasts until it is lifted.
-	Until time.Time `json:"until,omitzero"`
-}
-
 // Hold is a workload that is left alone, and why.
 type Hold struct {
 	Workload Workload `json:"workload"`
 	Reason   string   `json:"reason"`
 	Message  string   `json:"message"`
-}
-
-// Suspended reports whether a suspension is in force.
-func (j *Journal) Suspended(now time.Time) bool {
-	return j.Suspension != nil && (j.Suspension.Until.IsZero() || now.Before(j.Suspension.Until))
 }

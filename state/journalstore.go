@@ -53,12 +53,17 @@ func decodeJournal(text []byte) (Journal, error) {
 	if err := json.Unmarshal(text, &header); err != nil {
 		return Journal{}, damaged(err)
 	}
-	if err := checkFormat(header.Format); err != nil {
+	if err := checkFormat(header.Format, journalFormat); err != nil {
 		return Journal{}, err
 	}
 	var journal Journal
 	if err := json.Unmarshal(text, &journal); err != nil {
 		return Journal{}, damaged(err)
+	}
+	if header.Format == 1 {
+		if err := migrateFormat1(text, &journal); err != nil {
+			return Journal{}, damaged(err)
+		}
 	}
 	// What cannot be written back, such as a time in zone +24:00, would block every update.
 	if _, err := encodeJournal(journal); err != nil {
@@ -71,7 +76,7 @@ func encodeJournal(journal Journal) (string, error) {
 	if err := journal.check(); err != nil {
 		return "", err
 	}
-	text, err := json.Marshal(storedJournal{Format: format, Journal: journal})
+	text, err := json.Marshal(storedJournal{Format: journalFormat, Journal: journal})
 	return string(text), err
 }
 

@@ -91,8 +91,31 @@ func TestJournalOfFormat1LosesNoField(t *testing.T) {
 	if err := errors.Join(json.Unmarshal(text, &want), json.Unmarshal([]byte(again), &got)); err != nil {
 		t.Fatal(err)
 	}
+	want["format"], want["halts"], want["suspensions"] = 2.0, []any{want["halt"]}, []any{want["suspension"]}
+	delete(want, "halt")
+	delete(want, "suspension")
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestEarlierHaltsOfFormat1KeepTheirOrder(t *testing.T) {
+	halt := func(name string) string {
+		return `{"workload":{"kind":"Deployment","namespace":"shop","name":"` + name + `"}}`
+	}
+	journal, err := DecodeJournal(journalConfigMap(`{"format":1,"halt":` + halt("latest") + `,"earlierHalts":[` + halt("earlier") + `]}`))
+	if err != nil || len(journal.Halts) != 2 || journal.Halts[0].Workload.Name != "latest" || journal.Halts[1].Workload.Name != "earlier" {
+		t.Errorf("got %+v and %v", journal.Halts, err)
+	}
+}
+
+func TestAnUnknownNameIsFromANewerRelease(t *testing.T) {
+	golden := string(readFile(t, goldenJournal))
+	for old, edit := range map[string]string{`"surge"`: `"delete"`, `"planned"`: `"begun"`, `"spread"`: `"fine"`} {
+		_, err := DecodeJournal(journalConfigMap(strings.Replace(golden, old, edit, 1)))
+		if !errors.Is(err, ErrNewerFormat) || errors.Is(err, ErrDamaged) {
+			t.Errorf("with %s for %s: got %v, want ErrNewerFormat", edit, old, err)
+		}
 	}
 }
 
@@ -103,12 +126,10 @@ func TestHandEditsAreDamage(t *testing.T) {
 		`"leader"`:               `leader`,
 		`"failures": 2`:          `"failures": -2`,
 		`"holdCount": 3`:         `"holdCount": "3"`,
-		`"surge"`:                `"delete"`,
+		`"surge"`:                `""`,
 		`"uid-2"`:                `""`,
 		`"coredns-2"`:            `"../x"`,
 		`["n1", "n2"]`:           `[""]`,
-		`"planned"`:              `"begun"`,
-		`"spread"`:               `"fine"`,
 		`"k8s-app=kube-dns"`:     `"a in ("`,
 		`"graceSeconds": 30`:     `"graceSeconds": -1`,
 		`"namespace": "web"`:     `"namespace": ""`,
@@ -127,7 +148,7 @@ func TestUpdateStartsAgainAfterARace(t *testing.T) {
 			_, err := store.Update(t.Context(), func(j *Journal, _ error) error {
 				j.Leader = "slow"
 				_, err := store.Update(t.Context(), func(j *Journal, _ error) error {
-					j.Suspension = &Suspension{Reason: "quick"}
+					j.Suspensions = []Suspension{{Reason: "quick"}}
 					return nil
 				})
 				return err
@@ -136,7 +157,7 @@ func TestUpdateStartsAgainAfterARace(t *testing.T) {
 				t.Fatal(err)
 			}
 			got, err := store.Read(t.Context())
-			if diff := cmp.Diff(Journal{Leader: "slow", Suspension: &Suspension{Reason: "quick"}}, got); err != nil || diff != "" {
+			if diff := cmp.Diff(Journal{Leader: "slow", Suspensions: []Suspension{{Reason: "quick"}}}, got); err != nil || diff != "" {
 				t.Error(err, diff)
 			}
 		})
@@ -152,7 +173,7 @@ func TestUpdateWritesNothing(t *testing.T) {
 	}{
 		"unchanged": {`{ "format": 1 }`, func(*Journal, error) error { return nil }, nil},
 		"aborted":   {`{"format":1}`, func(j *Journal, _ error) error { j.Leader = "x"; return aborted }, aborted},
-		"newer":     {`{"format":2,"leader":[]}`, func(j *Journal, _ error) error { j.Leader = "x"; return nil }, ErrNewerFormat},
+		"newer":     {`{"format":3,"leader":[]}`, func(j *Journal, _ error) error { j.Leader = "x"; return nil }, ErrNewerFormat},
 	} {
 		server := &oneConfigMap{stored: journalConfigMap(test.text)}
 		if _, err := NewJournalStore(server, "ns").Update(t.Context(), test.change); !errors.Is(err, test.want) || server.writes > 0 {
@@ -188,7 +209,7 @@ func TestUpdateReportsALossAndKeepsDamagedText(t *testing.T) {
 
 func FuzzDecodeJournal(f *testing.F) {
 	f.Add(string(readFile(f, goldenJournal)))
-	f.Add(`{"format":2}`)
+	f.Add(`{"format":3}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		server := &oneConfigMap{stored: journalConfigMap(text)}
 		store := NewJournalStore(server, "ns")

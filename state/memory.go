@@ -42,11 +42,12 @@ func (j *Journal) End(move Move, backOff time.Duration) {
 	if slices.ContainsFunc(j.Recent, func(m Move) bool { return m.ID == move.ID }) {
 		return
 	}
-	replicas := move.Before.Replicas
+	if move.Outcome == Stalled && move.Evicted {
+		j.halt(Halt{Workload: move.Workload, Since: move.Ended, Replicas: move.Before.Replicas})
+	}
 	move.Before = Baseline{}
 	j.Recent = append(j.Recent, move)
-	_, undone := move.Reached(StepUndoing)
-	if move.Outcome == Abandoned && !move.Evicted && !undone {
+	if move.Outcome == Abandoned && !move.Evicted && move.Cause == "" {
 		return
 	}
 
@@ -55,31 +56,43 @@ func (j *Journal) End(move Move, backOff time.Duration) {
 		j.Workloads = append(j.Workloads, Memory{Workload: move.Workload})
 		memory = &j.Workloads[len(j.Workloads)-1]
 	}
-	memory.Updated = move.Ended
+	memory.learn(move, backOff)
 	if move.Evicted {
-		at, known := move.Reached(StepEvicted)
-		if !known {
-			at = move.Ended
-		}
-		j.Evictions = append(j.Evictions, at)
-		if memory.Finished {
-			memory.Finished, memory.Layout, memory.Restacks = false, nil, append(memory.Restacks, at)
-		}
+		j.Evictions = append(j.Evictions, move.evictedAt())
+	}
+}
+
+func (m *Move) evictedAt() time.Time {
+	if at, known := m.Reached(StepEvicted); known {
+		return at
+	}
+	return m.Ended
+}
+
+// learn notes what an ended move means for the workload's next one.
+func (m *Memory) learn(move Move, backOff time.Duration) {
+	m.Updated = move.Ended
+	if move.Evicted && m.Finished {
+		m.Finished, m.Layout = false, nil
+		m.Restacks = append(m.Restacks, move.evictedAt())
 	}
 	switch {
 	case move.Outcome == Spread:
-		memory.Failures, memory.Outcome, memory.BackOffUntil = 0, "", time.Time{}
+		m.Failures, m.Outcome, m.BackOffUntil, m.FailedStart = 0, "", time.Time{}, nil
+	case move.Cause == NeverReady:
+		m.FailedStart = &FailedStart{At: move.Ended, WaitingFor: clip(move.WaitingFor)}
+		// Each try keeps all other moves waiting, so the pause between tries is no shorter than one.
+		m.fail(move, max(backOff, move.Ended.Sub(move.Started)))
 	case move.Outcome == Stalled:
-		j.setHalts(append([]Halt{{Workload: move.Workload, Since: move.Ended, Replicas: replicas}}, j.haltsWithout(move.Workload)...))
 		// Once the halt is over, a move that went nowhere or stalled twice would only bring it back.
-		if move.To == move.From || memory.Outcome == Stalled {
-			memory.fail(move, backOff)
+		if move.To == move.From || m.Outcome == Stalled {
+			m.fail(move, backOff)
 		}
-		memory.Outcome = Stalled
+		m.Outcome = Stalled
 	case move.Outcome == Refused:
-		memory.fail(move, backOff/refusalDiscount)
-	case move.Outcome == NoGain, undone:
-		memory.fail(move, backOff)
+		m.fail(move, backOff/refusalDiscount)
+	case move.Outcome == NoGain, move.Cause == NoBetterNode:
+		m.fail(move, backOff)
 	}
 }
 
@@ -91,7 +104,7 @@ func (j *Journal) Revise(memories []Memory, recovered []Workload) {
 			*memory = revised
 		}
 	}
-	j.setHalts(j.haltsWithout(recovered...))
+	j.liftHalts(recovered...)
 }
 
 func (m *Memory) fail(move Move, wait time.Duration) {
@@ -104,7 +117,7 @@ func (m *Memory) Restarted(at time.Time, backOff time.Duration) {
 	m.Outcome, m.BackOffUntil = NoGain, at.Add(doubled(backOff, m.Failures-1))
 }
 
-// Restack notes that the workload was stacked again. From the limit-th time in a
+// Restack notes that the workload was co-located again. From the limit-th time in a
 // day on, that earns a wait that starts at backOff and doubles. A limit of 0 is none.
 func (m *Memory) Restack(now time.Time, limit int, backOff time.Duration) {
 	m.Restacks = append(since(slices.Clone(m.Restacks), now.Add(-day)), now)
@@ -133,9 +146,9 @@ func (j *Journal) trim(now time.Time) {
 	}
 	j.Evictions = since(j.Evictions, now.Add(-time.Hour))
 
-	// A memory outlives its back-off by a day, so that the next failure doubles it.
+	// A memory outlives its back-off by a day, so that the next failure doubles it. A failed start lasts until it is disproved.
 	j.Workloads = slices.DeleteFunc(j.Workloads, func(m Memory) bool {
-		return now.Sub(m.Updated) > day && now.Sub(m.BackOffUntil) > day && now.Sub(m.RestackUntil) > day
+		return m.FailedStart == nil && now.Sub(m.Updated) > day && now.Sub(m.BackOffUntil) > day && now.Sub(m.RestackUntil) > day
 	})
 	for i := range j.Workloads {
 		j.Workloads[i].Restacks = since(j.Workloads[i].Restacks, now.Add(-day))

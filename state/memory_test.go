@@ -15,11 +15,8 @@ var (
 	remembered = Workload{Kind: "Deployment", Namespace: "kube-system", Name: "dns"}
 )
 
-func endAs(j *Journal, outcome Outcome, steps ...StepName) {
+func endAs(j *Journal, outcome Outcome) {
 	move := Move{ID: fmt.Sprint(len(j.Recent)), Workload: remembered, From: "n1", To: "n2", Outcome: outcome, Ended: noon, Evicted: outcome != Refused && outcome != Abandoned}
-	for _, name := range steps {
-		move.Steps = append(move.Steps, Step{Name: name, Time: noon})
-	}
 	j.End(move, 30*time.Minute)
 }
 
@@ -40,13 +37,41 @@ func TestBackOffDoublesUpToADayAndEndsWithASuccess(t *testing.T) {
 	}
 }
 
-func TestAnAbandonedMoveBacksOffOnlyIfASurgeWasUndone(t *testing.T) {
-	var j Journal
-	if endAs(&j, Abandoned); j.Memory(remembered) != nil {
-		t.Errorf("remembered %+v", j.Workloads)
+func TestWhatFollowsASurgeThatDidNotSpread(t *testing.T) {
+	backedOff := func(outcome Outcome, wait time.Duration) Memory {
+		return Memory{Workload: remembered, Failures: 1, Outcome: outcome, BackOffUntil: noon.Add(wait), Updated: noon}
 	}
-	if endAs(&j, Abandoned, StepUndoing); !j.Memory(remembered).BackOffUntil.Equal(noon.Add(30 * time.Minute)) {
-		t.Errorf("remembered %+v", j.Workloads)
+	failedStart := backedOff(Abandoned, 30*time.Minute)
+	failedStart.FailedStart = &FailedStart{At: noon, WaitingFor: "an image"}
+	for name, test := range map[string]struct {
+		move Move
+		want []Memory
+	}{
+		"the workload changed": {Move{Outcome: Abandoned, Steps: []Step{{Name: StepUndoing}}}, nil},
+		"no better node":       {Move{Outcome: Abandoned, Cause: NoBetterNode}, []Memory{backedOff(Abandoned, 30*time.Minute)}},
+		"never Ready":          {Move{Outcome: Abandoned, Cause: NeverReady, WaitingFor: "an image"}, []Memory{failedStart}},
+		"refused":              {Move{Outcome: Refused}, []Memory{backedOff(Refused, time.Minute)}},
+		"still released":       {Move{Outcome: Stalled, Cause: StillReleased, To: "n2"}, []Memory{{Workload: remembered, Outcome: Stalled, Updated: noon}}},
+	} {
+		var j Journal
+		test.move.Workload, test.move.Started, test.move.Ended = remembered, noon, noon
+		j.End(test.move, 30*time.Minute)
+		if diff := cmp.Diff(test.want, j.Workloads); diff != "" || len(j.Halts) > 0 {
+			t.Errorf("%s: halts %v, memories (-want +got):\n%s", name, j.Halts, diff)
+		}
+	}
+}
+
+func TestAFailedStartOutlastsItsBackOffUntilAMoveSucceeds(t *testing.T) {
+	var j Journal
+	j.End(Move{ID: "first", Workload: remembered, Outcome: Abandoned, Cause: NeverReady, Started: noon, Ended: noon}, time.Minute)
+	j.trim(noon.Add(30 * day))
+	if memory := j.Memory(remembered); memory == nil || memory.FailedStart == nil {
+		t.Fatalf("a month later it remembers %+v", memory)
+	}
+	endAs(&j, Spread)
+	if got := j.Memory(remembered).FailedStart; got != nil {
+		t.Errorf("after a good move it remembers %+v", got)
 	}
 }
 
@@ -70,7 +95,7 @@ func TestEndingAMoveTwiceCountsItOnce(t *testing.T) {
 	j.End(move, time.Minute)
 	j.End(move, time.Minute)
 	want := Journal{
-		Recent: []Move{move}, Evictions: []time.Time{noon}, Halt: &Halt{Workload: remembered, Since: noon},
+		Recent: []Move{move}, Evictions: []time.Time{noon}, Halts: []Halt{{Workload: remembered, Since: noon}},
 		Workloads: []Memory{{Workload: remembered, Outcome: Stalled, Restacks: []time.Time{noon}, Updated: noon}},
 	}
 	if diff := cmp.Diff(want, j); diff != "" {

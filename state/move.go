@@ -28,6 +28,8 @@ const (
 	Evict Strategy = "evict"
 	// Surge starts the replacement first.
 	Surge Strategy = "surge"
+	// Auto surges where it can, and evicts elsewhere. It is a setting: a move has one of the other two.
+	Auto Strategy = "auto"
 )
 
 // Outcome is how a move ended. It is empty while the move is in flight.
@@ -44,6 +46,19 @@ const (
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome { return []Outcome{Spread, NoGain, Refused, Stalled, Abandoned} }
+
+// Cause says why a surge did not spread its pod, where the outcome alone does not tell what should follow.
+type Cause string
+
+// The causes.
+const (
+	// NeverReady means that the new pod did not become Ready in time.
+	NeverReady Cause = "never-ready"
+	// NoBetterNode means that the new pod was bound to a node that is no better.
+	NoBetterNode Cause = "no-better-node"
+	// StillReleased means that the old pod could be neither evicted nor handed back, and serves on.
+	StillReleased Cause = "still-released"
+)
 
 // StepName is a point that a move has reached.
 type StepName string
@@ -79,6 +94,10 @@ type Move struct {
 	Targets  []string `json:"targets,omitempty"`
 	Why      string   `json:"why"`
 	Strategy Strategy `json:"strategy"`
+	// NoSurge is why the move is an eviction, where the settings would have had a surge.
+	NoSurge string `json:"noSurge,omitempty"`
+	// MayEvict is true for a surge of the strategy auto, which gives way to an eviction if its release is refused.
+	MayEvict bool `json:"mayEvict,omitzero"`
 	// Steered lists the nodes that may have been given the steering taint.
 	Steered []string `json:"steered,omitempty"`
 	// Gated is true if the replacement is steered with the scheduling gate.
@@ -94,8 +113,11 @@ type Move struct {
 	ReplacementUID types.UID `json:"replacementUID,omitempty"`
 	To             string    `json:"to,omitempty"`
 	Outcome        Outcome   `json:"outcome,omitempty"`
-	Detail         string    `json:"detail,omitempty"`
-	Ended          time.Time `json:"ended,omitzero"`
+	Cause          Cause     `json:"cause,omitempty"`
+	// WaitingFor is what the new pod lacked, if the cause is NeverReady.
+	WaitingFor string    `json:"waitingFor,omitempty"`
+	Detail     string    `json:"detail,omitempty"`
+	Ended      time.Time `json:"ended,omitzero"`
 	// Before is dropped when the move ends.
 	Before Baseline `json:"before,omitzero"`
 }

@@ -55,7 +55,7 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, p *render.Print
 		return err
 	}
 	if length > 0 {
-		p.Text("Moves are suspended %s.", describeSuspension(journal.Suspension))
+		p.Text("Moves are suspended %s.", describeSuspension(&journal.Suspensions[0]))
 	}
 	p.Text("Cleanup is done.")
 	return p.Err()

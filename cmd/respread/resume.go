@@ -42,7 +42,7 @@ func resume(j *state.Journal, now time.Time, clearBackOffs bool) (report []strin
 	if j.Suspended(now) {
 		report = append(report, "Lifted the suspension.")
 	}
-	for _, halt := range j.Halts() {
+	for _, halt := range j.Halts {
 		report = append(report, fmt.Sprintf("Lifted the halt after the stalled move of %s.", halt.Workload))
 	}
 	if report == nil {

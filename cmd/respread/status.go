@@ -133,7 +133,7 @@ func chartSetsDryRun(ctx context.Context, client kubernetes.Interface) bool {
 }
 
 func newStatus(lease *coordinationv1.LeaseSpec, j *state.Journal, now time.Time) status {
-	s := status{Halt: j.Halt, EarlierHalts: j.EarlierHalts, BackOffs: backOffs(j, now), Holds: j.Holds, HoldCount: max(j.HoldCount, len(j.Holds))}
+	s := status{BackOffs: backOffs(j, now), Holds: j.Holds, HoldCount: max(j.HoldCount, len(j.Holds))}
 	if record := resourcelock.LeaseSpecToLeaderElectionRecord(lease); record.HolderIdentity != "" {
 		renewed := record.RenewTime.UTC()
 		s.Leader = &leader{record.HolderIdentity, renewed, now.Sub(renewed) > time.Duration(record.LeaseDurationSeconds)*time.Second}
@@ -144,9 +144,13 @@ func newStatus(lease *coordinationv1.LeaseSpec, j *state.Journal, now time.Time)
 	if len(j.Recent) > 0 {
 		s.LastMove = new(published(j.Recent[len(j.Recent)-1]))
 	}
-	if j.Suspended(now) {
-		s.Suspension = j.Suspension
+	if len(j.Halts) > 0 {
+		s.Halt = &j.Halts[0]
 	}
+	if len(j.Halts) > 1 {
+		s.EarlierHalts = j.Halts[1:]
+	}
+	s.Suspension = j.LongestSuspension(now)
 	if j.CautiousUntil.After(now) {
 		s.CautiousUntil = j.CautiousUntil
 	}

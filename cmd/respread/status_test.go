@@ -23,8 +23,8 @@ func busyJournal(now time.Time) state.Journal {
 		Workloads:       []state.Memory{{Workload: sampleDB, Failures: 2, Outcome: state.NoGain, BackOffUntil: now.Add(time.Hour), Restacks: []time.Time{now}, Updated: now}},
 		AllBackOffUntil: now.Add(5 * time.Minute),
 		CautiousUntil:   now.Add(10 * time.Minute),
-		Halt:            &state.Halt{Workload: sampleDB, Since: now.Add(-3 * time.Minute)},
-		Suspension:      &state.Suspension{Reason: "node\aupgrade", Since: now.Add(-30 * time.Second), Until: now.Add(2 * time.Hour)},
+		Halts:           []state.Halt{{Workload: sampleDB, Since: now.Add(-3 * time.Minute)}},
+		Suspensions:     []state.Suspension{{Reason: "node\aupgrade", Since: now.Add(-30 * time.Second), Until: now.Add(2 * time.Hour)}},
 		Holds:           []state.Hold{{Workload: sampleDB, Reason: "backing-off", Message: "its last 2 moves gained nothing, so it is left alone for an hour"}},
 		HoldCount:       3,
 	}

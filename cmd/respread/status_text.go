@@ -75,7 +75,11 @@ func (s status) summary(now time.Time) (rows [][]render.Cell) {
 	if s.Suspension != nil {
 		add("Suspended", render.Yellow, "%s, %s", ago(s.Suspension.Since), describeSuspension(s.Suspension))
 	}
-	for _, halt := range (&state.Journal{Halt: s.Halt, EarlierHalts: s.EarlierHalts}).Halts() {
+	var halts []state.Halt
+	if s.Halt != nil {
+		halts = append([]state.Halt{*s.Halt}, s.EarlierHalts...)
+	}
+	for _, halt := range halts {
 		add("Halted", render.Red, "a move of %s stalled %s; the halt lasts until all its replicas are available or it is gone, or 'respread resume'", halt.Workload, ago(halt.Since))
 	}
 	if !s.CautiousUntil.IsZero() {

@@ -31,12 +31,12 @@ touched its pod yet, and otherwise finished.`,
 			if len(reason) > maxReasonBytes {
 				return fmt.Errorf("--reason is longer than %d bytes", maxReasonBytes)
 			}
-			journal, err := a.changeJournal(cmd.Context(), func(j *state.Journal) { j.Suspension = newSuspension(reason, length) })
+			journal, err := a.changeJournal(cmd.Context(), func(j *state.Journal) { j.Suspensions = []state.Suspension{*newSuspension(reason, length)} })
 			if err != nil {
 				return err
 			}
 			p := render.NewPrinter(cmd.OutOrStdout())
-			p.Text("Moves are suspended %s.", describeSuspension(journal.Suspension))
+			p.Text("Moves are suspended %s.", describeSuspension(&journal.Suspensions[0]))
 			if move := journal.Move; move != nil {
 				p.Text("The move of %s/%s is in flight. If it has touched its pod, it will be seen to its end.", move.Workload.Namespace, move.Pod)
 			}

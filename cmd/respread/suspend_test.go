@@ -21,12 +21,12 @@ func TestSuspendAndResumeChangeNothingElse(t *testing.T) {
 	}
 
 	invoke(t, "suspend", "--reason=audit", "--for=1d").want(t, 0, "will be seen to its end")
-	since := server.journal(t).Suspension.Since
-	want.Suspension = &state.Suspension{Reason: "audit", Since: since, Until: since.Add(24 * time.Hour)}
+	since := server.journal(t).Suspensions[0].Since
+	want.Suspensions = []state.Suspension{{Reason: "audit", Since: since, Until: since.Add(24 * time.Hour)}}
 	check()
 
 	invoke(t, "resume").want(t, 0, "Lifted the suspension.\nLifted the halt").want(t, 0, "still backing off")
-	want.Suspension, want.Halt = nil, nil
+	want.Suspensions, want.Halts = nil, nil
 	check()
 
 	invoke(t, "resume", "--clear-backoffs").want(t, 0, "neither suspended nor halted")
@@ -67,7 +67,7 @@ func TestCleanupNeverShortensASuspension(t *testing.T) {
 		server := serveJournal(t)
 		server.put(t, busyJournal(time.Now()))
 		invoke(t, "cleanup", "--suspend-for", length)
-		if got := server.journal(t).Suspension.Reason; got != want {
+		if got := server.journal(t).Suspensions[0].Reason; got != want {
 			t.Errorf("with %s, the suspension is for %q, want %q", length, got, want)
 		}
 	}
