@@ -14,8 +14,9 @@ import (
 
 // Flight is one process's work on one move. It keeps that move up to date.
 type Flight struct {
-	mover *Mover
-	move  *state.Move
+	mover   *Mover
+	move    *state.Move
+	advisor Advisor
 	memory
 }
 
@@ -42,8 +43,21 @@ func (f *Flight) CanSettle(ctx context.Context) bool {
 	}
 }
 
-// run makes steps until the move ends or is left to the next process.
-func (f *Flight) run(ctx context.Context) error {
+// Interrupt tidies up without waiting for pods. It removes the steering, and ends the
+// move unless a pod may have left: then the move stays in flight, with no Outcome.
+func (f *Flight) Interrupt(ctx context.Context) error {
+	return f.mover.flight(f.move, f.advisor, goalStop).Run(ctx)
+}
+
+// HandBack returns a released pod to its ReplicaSet, though that may delete a serving
+// pod and asks no budget. It is the last resort when respread leaves.
+func (f *Flight) HandBack(ctx context.Context) error {
+	return f.mover.flight(f.move, f.advisor, goalHandBack).Run(ctx)
+}
+
+// Run makes steps until the move has its Outcome, which the caller records. After an
+// error, a move that has Steps is still in flight: call Run again, or Interrupt.
+func (f *Flight) Run(ctx context.Context) error {
 	for f.move.Outcome == "" {
 		d, err := f.step(ctx)
 		if err != nil || d.leave {
@@ -108,7 +122,7 @@ func (f *Flight) carryOut(ctx context.Context, d decision, v *view) (err error) 
 	if d.act == "" {
 		return d.err
 	}
-	if err := f.mover.Fence(); err != nil {
+	if err := f.mover.Recorder.Fence(); err != nil {
 		return err
 	}
 	switch d.act {
@@ -138,12 +152,12 @@ func (f *Flight) carryOut(ctx context.Context, d decision, v *view) (err error) 
 		return f.record(ctx, state.StepEvicted)
 	}
 	// An act that this process cut short was not refused.
-	return cmp.Or(ctx.Err(), f.mover.Fence())
+	return cmp.Or(ctx.Err(), f.mover.Recorder.Fence())
 }
 
 func (f *Flight) ungate(ctx context.Context, v *view) {
 	var err error
-	if g := (gate{f.mover}); v == nil {
+	if g := (gate{f.mover, f.advisor}); v == nil {
 		err = g.openUnseen(ctx, *f.move)
 	} else if err = g.open(ctx, *f.move, v.others); err == nil && v.replacement != nil && isGated(v.replacement) {
 		f.ungatedAt = time.Now()
@@ -157,7 +171,7 @@ func (f *Flight) ungate(ctx context.Context, v *view) {
 // record leaves the act unsent: the check is out of date then, and so is the record's time.
 func (f *Flight) announce(ctx context.Context, d decision) (*view, error) {
 	if d.confirm {
-		if err := f.mover.Confirm(ctx, *f.move); err != nil {
+		if err := f.advisor.Confirm(ctx, *f.move); err != nil {
 			return nil, err
 		}
 	}
@@ -209,7 +223,7 @@ func (f *Flight) record(ctx context.Context, name state.StepName) error {
 		saving, cancel = context.WithTimeout(ctx, detourTime)
 		defer cancel()
 	}
-	err := f.mover.Save(saving, *f.move)
+	err := f.mover.Recorder.Save(saving, *f.move)
 	switch {
 	case err == nil:
 		f.mover.Log.Debug("move step", "workload", f.move.Workload.String(), "pod", f.move.Pod, "step", name)

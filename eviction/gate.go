@@ -34,7 +34,10 @@ const (
 
 // gate steers the replacement itself. While the object Gate exists, the chart's MutatingAdmissionPolicy
 // puts a scheduling gate on the new pods of one owner. The scheduler tries a pod's nominated node first.
-type gate struct{ *Mover }
+type gate struct {
+	*Mover
+	advisor Advisor
+}
 
 type gateSpec struct {
 	Move         string      `json:"move"`
@@ -79,7 +82,7 @@ func (g gate) apply(ctx context.Context, move state.Move, expiry time.Time) erro
 		if saidNo(last) || errors.As(last, new(CalledOff)) {
 			return false, last
 		}
-		return seen == move.ID, g.Fence()
+		return seen == move.ID, g.Recorder.Fence()
 	}
 	err := wait.PollUntilContextTimeout(ctx, minPoll, switchOnTime, true, inForce)
 	if wait.Interrupted(err) {
@@ -102,7 +105,7 @@ func (g gate) switchOn(ctx context.Context, move state.Move, spec gateSpec) (typ
 	if err := g.patchGated(ctx, victim, dryRun, "spec", fields{}); err != nil {
 		return "", fmt.Errorf("the gate could not be removed again: %w", err)
 	}
-	if err := g.Fence(); err != nil {
+	if err := g.Recorder.Fence(); err != nil {
 		return "", err
 	}
 	if _, err := g.put(ctx, spec, forReal); err != nil {
@@ -135,7 +138,7 @@ func (g gate) put(ctx context.Context, spec gateSpec, mode mode) (inForce string
 func (g gate) switchOff(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, detourTime)
 	defer cancel()
-	if err := g.Fence(); err != nil {
+	if err := g.Recorder.Fence(); err != nil {
 		return err
 	}
 	err := g.Client.Discovery().RESTClient().Delete().AbsPath(gatePath).Do(ctx).Error()
@@ -175,7 +178,7 @@ func (g gate) openUnseen(ctx context.Context, move state.Move) error {
 
 // SweepGates is the part of Sweep that lets gated pods go. It reads no node.
 func (m *Mover) SweepGates(ctx context.Context) error {
-	g := gate{m}
+	g := gate{m, AnyOtherNode{}}
 	// An account that steers with taints has no such right, and a Gate ends by itself.
 	review, off := g.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
@@ -228,36 +231,29 @@ func (g gate) open(ctx context.Context, move state.Move, pods []*corev1.Pod) err
 }
 
 func (g gate) nominate(ctx context.Context, move state.Move, pod *corev1.Pod) error {
-	node := ""
-	if len(move.Targets) > 0 {
-		node = move.Targets[0]
-	}
-	if g.Nominate != nil {
-		ctx, cancel := context.WithTimeout(ctx, detourTime)
-		defer cancel()
-		if best, err := g.Nominate(ctx, move); err == nil {
-			node = best
-		} else {
-			g.Log.Debug("could not check the targets again", "workload", move.Workload.String(), "error", err)
-		}
+	asking, cancel := context.WithTimeout(ctx, detourTime)
+	node, err := g.advisor.Nominate(asking, move)
+	cancel()
+	if err != nil {
+		g.Log.Debug("could not check the targets again", "workload", move.Workload.String(), "error", err)
+		node, _ = AnyOtherNode{}.Nominate(ctx, move)
 	}
 	if node == "" {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, detourTime)
+	ctx, cancel = context.WithTimeout(ctx, detourTime)
 	defer cancel()
-	var err error
 	// One lost request should not waste an eviction.
 	_ = wait.PollUntilContextCancel(ctx, minPoll, true, func(ctx context.Context) (bool, error) {
 		err = g.patchGated(ctx, pod, forReal, "status", fields{"nominatedNodeName": node})
-		return err == nil || saidNo(err), g.Fence()
+		return err == nil || saidNo(err), g.Recorder.Fence()
 	})
 	return err
 }
 
 // patchGated is patchPod behind the fence. It is no error if the pod is gone.
 func (g gate) patchGated(ctx context.Context, pod *corev1.Pod, mode mode, part string, change fields) error {
-	if err := g.Fence(); err != nil {
+	if err := g.Recorder.Fence(); err != nil {
 		return err
 	}
 	if err := g.patchPod(ctx, pod, mode, part, change); !apierrors.IsNotFound(err) {

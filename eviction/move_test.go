@@ -214,11 +214,11 @@ func play(t *testing.T, w *world, mover *Mover, move *state.Move) {
 	first, kill := context.WithCancel(t.Context())
 	defer kill()
 	w.kill = kill
-	err := mover.Start(first, move)
+	err := begin(first, mover, move)
 	switch {
 	case first.Err() == nil:
 	case w.fault == stopAfter:
-		if err = mover.Interrupt(t.Context(), move); w.tainted || w.gate != nil || slices.ContainsFunc(w.pods, isGated) {
+		if err = mover.TakeOver(move, AnyOtherNode{}).Interrupt(t.Context()); w.tainted || w.gate != nil || slices.ContainsFunc(w.pods, isGated) {
 			t.Error("the steering outlived the process")
 		}
 	default:
@@ -228,7 +228,7 @@ func play(t *testing.T, w *world, mover *Mover, move *state.Move) {
 		err = json.Unmarshal(w.journal, move)
 	}
 	if move.Outcome == "" && (err == nil || errors.Is(err, errLost)) {
-		err = mover.Resume(t.Context(), move)
+		err = mover.TakeOver(move, AnyOtherNode{}).Run(t.Context())
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -240,12 +240,12 @@ func TestALateSuccessorLandsTheGatedReplacementAndGivesItTime(t *testing.T) {
 		ctx, kill := context.WithCancel(t.Context())
 		w := &world{kind: deployment, gates: true, startUp: never, at: "evicted", fault: killAfter, kill: kill}
 		mover, move := w.start(state.Evict)
-		if err := mover.Start(ctx, move); err == nil {
+		if err := begin(ctx, mover, move); err == nil {
 			t.Fatal("the first process was not killed")
 		}
 		time.Sleep(2 * moveTimeout)
 		w.startUp = 2*moveTimeout + time.Minute
-		if err := mover.Resume(t.Context(), move); err != nil || move.Outcome != state.Spread {
+		if err := mover.TakeOver(move, AnyOtherNode{}).Run(t.Context()); err != nil || move.Outcome != state.Spread {
 			t.Errorf("got %v, %s: %s", err, move.Outcome, move.Detail)
 		}
 	})
@@ -256,7 +256,7 @@ func TestAnUndoIsOnRecordBeforeItIsSent(t *testing.T) {
 		ctx, kill := context.WithCancel(t.Context())
 		w := &world{kind: deployment, startUp: never, at: "undo", fault: killBefore, kill: kill}
 		mover, move := w.start(state.Surge)
-		if err := mover.Start(ctx, move); err == nil || !strings.Contains(string(w.journal), string(state.StepUndoing)) {
+		if err := begin(ctx, mover, move); err == nil || !strings.Contains(string(w.journal), string(state.StepUndoing)) {
 			t.Errorf("got %v, and the journal has %s", err, w.journal)
 		}
 	})
@@ -267,15 +267,15 @@ func TestAStalledSurgeIsSettledOnceItCanBe(t *testing.T) {
 		w := &world{kind: deployment, at: "evict", fault: refused}
 		mover, move := w.start(state.Surge)
 		again := &state.Move{Started: time.Now()}
-		if err := errors.Join(mover.Start(t.Context(), move), mover.Recover(t.Context(), again, "shop", "web-0")); err != nil {
+		if err := errors.Join(begin(t.Context(), mover, move), mover.Recover(t.Context(), again, "shop", "web-0")); err != nil {
 			t.Fatal(err)
 		}
-		before := mover.TakeOver(again).CanSettle(t.Context())
+		before := mover.TakeOver(again, AnyOtherNode{}).CanSettle(t.Context())
 		w.at = ""
-		if after := mover.TakeOver(again).CanSettle(t.Context()); before || !after || w.evictions > 0 {
+		if after := mover.TakeOver(again, AnyOtherNode{}).CanSettle(t.Context()); before || !after || w.evictions > 0 {
 			t.Errorf("it could be settled before: %t, and after: %t, with %d evictions", before, after, w.evictions)
 		}
-		if err := mover.Resume(t.Context(), again); err != nil || w.evictions != 1 {
+		if err := mover.TakeOver(again, AnyOtherNode{}).Run(t.Context()); err != nil || w.evictions != 1 {
 			t.Errorf("got %v and %d evictions", err, w.evictions)
 		}
 	})

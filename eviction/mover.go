@@ -16,73 +16,75 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// CalledOff is an error from a Mover's hook that ends a move as abandoned. Its text says why.
+// CalledOff is an error that ends a move as abandoned. Its text says why.
 type CalledOff string
 
 func (c CalledOff) Error() string { return string(c) }
 
-// Mover carries out moves. All of its fields must be set, but Nominate, and Confirm is needed only for new moves.
+// Recorder keeps the record of moves for a process, and knows whether that process may still act.
+type Recorder interface {
+	// Save records a move after each step. Before an act, an error prevents the act.
+	Save(ctx context.Context, move state.Move) error
+	// Fence is asked at the last instant before each write to a pod or a node. An error prevents the write.
+	Fence() error
+}
+
+// Advisor answers what only the planner of a move knows.
+type Advisor interface {
+	// Confirm says whether the move is still right, after it was steered or otherwise delayed.
+	Confirm(ctx context.Context, move state.Move) error
+	// Helped reports whether the node on which the replacement landed is a better one.
+	Helped(move state.Move) (bool, error)
+	// Nominate picks the node for a gated replacement, or "" for none. After an error, the first target is taken.
+	Nominate(ctx context.Context, move state.Move) (string, error)
+}
+
+// AnyOtherNode is the Advisor of a process that has no plan: a move helps if the replacement is on another node.
+type AnyOtherNode struct{}
+
+// Confirm has no objection.
+func (AnyOtherNode) Confirm(context.Context, state.Move) error { return nil }
+
+// Helped reports whether the replacement is on another node.
+func (AnyOtherNode) Helped(move state.Move) (bool, error) { return move.To != move.From, nil }
+
+// Nominate picks the first of the move's targets.
+func (AnyOtherNode) Nominate(_ context.Context, move state.Move) (string, error) {
+	if len(move.Targets) == 0 {
+		return "", nil
+	}
+	return move.Targets[0], nil
+}
+
+// Mover carries out moves. All of its fields must be set. Each of its flights may have its own goroutine.
 type Mover struct {
 	Client kubernetes.Interface
 	Log    *slog.Logger
 	// Timeout is how long a replacement may take to become available. The time that it
 	// waits for the old pod to stop, within that pod's grace period, does not count.
-	Timeout time.Duration
-	// Save records a move after each step. Before an act, an error prevents the act.
-	Save func(context.Context, state.Move) error
-	// Confirm is asked whether the move is still right, if it was steered or otherwise delayed.
-	Confirm func(context.Context, state.Move) error
-	// Fence is asked at the last instant before each write to a pod or a node.
-	Fence func() error
-	// Helped tells whether the node on which the replacement landed is a better one.
-	Helped func(state.Move) (bool, error)
-	// Nominate picks the node for a Replacement that is gated, or "" for none. Without
-	// it, or after its error, that is the first of the move's Targets.
-	Nominate func(context.Context, state.Move) (string, error)
+	Timeout  time.Duration
+	Recorder Recorder
 }
 
 // Begin reads what is there before a new move, and writes nothing. Of the move it needs ID,
 // Workload, Pod, PodUID, From, Strategy and Started, and heeds Steered, Gated and Before.Budget.
-func (m *Mover) Begin(ctx context.Context, move *state.Move) (*Flight, error) {
-	f := m.flight(move, goalStart)
+func (m *Mover) Begin(ctx context.Context, move *state.Move, advisor Advisor) (*Flight, error) {
+	f := m.flight(move, advisor, goalStart)
 	f.steering = false
 	return f, f.takeBaseline(ctx)
 }
 
 // TakeOver is Begin for a move that was left in flight. One that has not touched its pod yet is abandoned.
-func (m *Mover) TakeOver(move *state.Move) *Flight { return m.flight(move, goalFinish) }
-
-func (m *Mover) flight(move *state.Move, goal goal) *Flight {
-	return &Flight{mover: m, move: move, memory: memory{goal: goal, since: time.Now(), steering: steers(*move)}}
+func (m *Mover) TakeOver(move *state.Move, advisor Advisor) *Flight {
+	return m.flight(move, advisor, goalFinish)
 }
 
-// Start is Begin, and then every Step. It returns nil once the move has its Outcome, which the
-// caller records. After an error, a move that has Steps is still in flight: Resume or Interrupt it.
-func (m *Mover) Start(ctx context.Context, move *state.Move) error {
-	f, err := m.Begin(ctx, move)
-	if err != nil {
-		return err
-	}
-	return f.run(ctx)
-}
-
-// Resume finishes or closes a move that was left in flight, and returns as Start does.
-func (m *Mover) Resume(ctx context.Context, move *state.Move) error { return m.TakeOver(move).run(ctx) }
-
-// Interrupt tidies up without waiting for pods. It removes the steering, and ends the
-// move unless a pod may have left: then the move stays in flight, with no Outcome.
-func (m *Mover) Interrupt(ctx context.Context, move *state.Move) error {
-	return m.flight(move, goalStop).run(ctx)
-}
-
-// HandBack returns the pod of a move from Recover to its ReplicaSet, though that may
-// delete a serving pod and asks no budget. It is the last resort when respread leaves.
-func (m *Mover) HandBack(ctx context.Context, move *state.Move) error {
-	return m.flight(move, goalHandBack).run(ctx)
+func (m *Mover) flight(move *state.Move, advisor Advisor, goal goal) *Flight {
+	return &Flight{mover: m, move: move, advisor: advisor, memory: memory{goal: goal, since: time.Now(), steering: steers(*move)}}
 }
 
 // Recover fills in a move, of which it needs ID and Started, for a released pod that no journal
-// knows of. Resume then undoes the surge, or finishes it if the replacement is available.
+// knows of. TakeOver then undoes the surge, or finishes it if the replacement is available.
 // The error is a CalledOff unless a surge provably released the pod.
 func (m *Mover) Recover(ctx context.Context, move *state.Move, namespace, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)

@@ -32,7 +32,7 @@ func steers(move state.Move) bool { return move.Gated || len(move.Steered) > 0 }
 // way goes by the record, so that a process can finish a move whatever its own settings.
 func (f *Flight) way() steering {
 	if f.move.Gated {
-		return gate{f.mover}
+		return gate{f.mover, f.advisor}
 	}
 	return taints{f.mover}
 }

@@ -73,7 +73,7 @@ func (m *Mover) setSteering(ctx context.Context, nodes []string, own []corev1.Ta
 	for _, node := range nodes {
 		group.Go(func() error {
 			mayPass := func(err error) bool {
-				return ctx.Err() == nil && m.Fence() == nil && (apierrors.IsConflict(err) || !saidNo(err))
+				return ctx.Err() == nil && m.Recorder.Fence() == nil && (apierrors.IsConflict(err) || !saidNo(err))
 			}
 			err := retry.OnError(nodeRetries, mayPass, func() error { return m.patchTaints(ctx, node, own) })
 			if err = cmp.Or(err, ctx.Err()); err != nil && !apierrors.IsNotFound(err) {
@@ -105,7 +105,7 @@ func (m *Mover) patchTaints(ctx context.Context, name string, own []corev1.Taint
 		return err
 	}
 	// A leader that has been replaced would disturb its successor's steering.
-	if err := m.Fence(); err != nil {
+	if err := m.Recorder.Fence(); err != nil {
 		return err
 	}
 	_, err = m.Client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: state.Name})

@@ -165,7 +165,7 @@ func (f *Flight) track(v *view) {
 		f.move.Replacement, f.move.ReplacementUID, f.move.To = pod.Name, pod.UID, pod.Spec.NodeName
 	}
 	if f.move.To != "" {
-		v.helped, v.unjudged = f.mover.Helped(*f.move)
+		v.helped, v.unjudged = f.advisor.Helped(*f.move)
 	}
 }
 

@@ -275,6 +275,20 @@ func (w *world) serve(r *http.Request) (runtime.Object, error) {
 	return nil, nil
 }
 
+func (w *world) Save(ctx context.Context, move state.Move) error {
+	return w.write(ctx, string(move.Steps[len(move.Steps)-1].Name), func() { w.journal, _ = json.Marshal(move) })
+}
+
+func (w *world) Fence() error { return nil }
+
+func begin(ctx context.Context, mover *Mover, move *state.Move) error {
+	flight, err := mover.Begin(ctx, move, AnyOtherNode{})
+	if err != nil {
+		return err
+	}
+	return flight.Run(ctx)
+}
+
 // start fills the world, and returns its mover and a move that has not begun.
 func (w *world) start(strategy state.Strategy) (*Mover, *state.Move) {
 	w.addPod("web-0", "n1", time.Now().Add(-2*never))
@@ -282,12 +296,7 @@ func (w *world) start(strategy state.Strategy) (*Mover, *state.Move) {
 	mover := &Mover{
 		Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: "http://world.invalid", Transport: w, QPS: -1}),
 		Log:    slog.New(slog.DiscardHandler), Timeout: moveTimeout,
-		Save: func(ctx context.Context, move state.Move) error {
-			return w.write(ctx, string(move.Steps[len(move.Steps)-1].Name), func() { w.journal, _ = json.Marshal(move) })
-		},
-		Confirm: func(context.Context, state.Move) error { return nil },
-		Fence:   func() error { return nil },
-		Helped:  func(move state.Move) (bool, error) { return move.To == "n2", nil },
+		Recorder: w,
 	}
 	move := &state.Move{
 		ID: "1", Workload: state.Workload{Kind: w.kind, Namespace: "shop", Name: "web"}, Pod: "web-0", PodUID: "1", From: "n1",

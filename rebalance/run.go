@@ -35,7 +35,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	case options.MoveTimeout <= 0, options.Interval <= 0, options.LeaseDuration < time.Second, options.LockNamespace == "":
 		return errors.New("the options need a MoveTimeout, an Interval, a LeaseDuration of a second or more and a LockNamespace")
 	// Allowing no moves an hour is a way to watch only, but a policy with no strategy was never filled in.
-	case options.Policy.Strategy != state.Evict && options.Policy.Strategy != state.Surge:
+	case !slices.Contains([]state.Strategy{state.Auto, state.Evict, state.Surge}, options.Policy.Strategy):
 		return fmt.Errorf("the policy could never move anything, since its strategy is %q: start from DefaultPolicy", options.Policy.Strategy)
 	case options.Policy.MovesPerHour < 0, options.Policy.Steer && options.Policy.SteerLimit < 0:
 		return errors.New("the policy could never move anything, since its MovesPerHour or SteerLimit is negative")

@@ -68,7 +68,7 @@ func TestLeaderRewritesAJournalDeletedInMidMove(t *testing.T) {
 func TestJournalOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	w := begin(t, web)
 	running, gate := w.holdAt(proxy.Before, evicting)
-	w.overwriteJournal(`{"format":2,"move":"of another shape"}`)
+	w.overwriteJournal(`{"format":3,"move":"of another shape"}`)
 	want := w.journalData()
 	gate.Open(proxy.Pass)
 	running.exits(1, "newer")

@@ -24,6 +24,7 @@ const (
 	Unavailable     Code = "unavailable"
 	Settling        Code = "settling"
 	BackingOff      Code = "backing-off"
+	StartFailed     Code = "start-failed"
 	KeepsRestacking Code = "keeps-restacking"
 )
 

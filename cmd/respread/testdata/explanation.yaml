@@ -17,7 +17,7 @@ move:
   targets:
     - n1
     - n2
-  strategy: evict
+  strategy: surge
   why: node n3 has 2 of 2 replicas and node n1 has 0; zone b has 2 of 2 replicas and zone a has 0
   deferred: false
 hold: null

@@ -57,7 +57,7 @@ func meta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name, Namespace: metav1.NamespaceSystem, UID: types.UID(name)}
 }
 
-func (w world) cluster(t testing.TB) *cluster.Snapshot {
+func (w world) snapshot(t testing.TB) *cluster.Snapshot {
 	var store cluster.Store
 	put := func(object cluster.Object) { store.Put(object) }
 	for node := range strings.FieldsSeq(cmp.Or(w.nodes, "n1:a n2:a n3:a")) {

@@ -32,20 +32,21 @@ type cleaner struct {
 	mover *eviction.Mover
 }
 
+// unrecorded is the Recorder of a cleanup, which holds no Lease and so may write no move in flight.
+type unrecorded struct{}
+
+func (unrecorded) Save(context.Context, state.Move) error { return nil }
+func (unrecorded) Fence() error                           { return nil }
+
 // Run removes all steering and settles every released pod. It does as much as it can before it returns an error.
 func Run(ctx context.Context, journals journal.Store) error {
 	ctx, cancel := context.WithTimeout(ctx, cleanupTime)
 	defer cancel()
-	c := cleaner{journals, &eviction.Mover{
-		Client: journals.Client, Log: journals.Log, Timeout: settleTimeout,
-		Save:   func(context.Context, state.Move) error { return nil },
-		Fence:  func() error { return nil },
-		Helped: func(move state.Move) (bool, error) { return move.To != move.From, nil },
-	}}
+	c := cleaner{journals, &eviction.Mover{Client: journals.Client, Log: journals.Log, Timeout: settleTimeout, Recorder: unrecorded{}}}
 	_ = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, leaderPatience, true, func(context.Context) (bool, error) { return !c.leaderIsMoving(ctx), nil })
 	// With the record at hand, a gated replacement still goes to its target. The sweep reports what fails here.
 	if j, _ := c.Read(ctx); j.Move != nil && j.Move.Gated && j.Move.Strategy == state.Evict {
-		_ = c.mover.Interrupt(ctx, j.Move)
+		_ = c.mover.TakeOver(j.Move, eviction.AnyOtherNode{}).Interrupt(ctx)
 	}
 	return errors.Join(retry.Briefly(ctx, func() error { return c.mover.Sweep(ctx) }), retry.Briefly(ctx, func() error { return c.settleAll(ctx) }))
 }
@@ -90,11 +91,12 @@ func (c cleaner) settle(ctx context.Context, pod *corev1.Pod) error {
 		return err
 	}
 	move.Before.Generation = 0 // no longer wanted, as if the workload had changed
-	err := c.mover.Resume(ctx, move)
+	flight := c.mover.TakeOver(move, eviction.AnyOtherNode{})
+	err := flight.Run(ctx)
 	if err == nil && move.Outcome == state.Stalled && !move.Evicted {
 		c.Log.Warn("handing a released pod back, so that its ReplicaSet will delete one of its pods", "pod", pod.Name, "detail", move.Detail)
 		move.Outcome = ""
-		err = c.mover.HandBack(ctx, move)
+		err = flight.HandBack(ctx)
 	}
 	if err != nil {
 		return err

@@ -17,7 +17,7 @@ import (
 // every pass needs; the rest stays encoded until a move is in question.
 type Shape struct {
 	Owner Owner
-	// ReleasedBy is the Deployment that owns a pod with no controller, as during a surge.
+	// ReleasedBy is the Deployment that owns the pod with no ReplicaSet in control, as during a surge.
 	ReleasedBy Owner
 	Marks      Marks
 	Priority   int32
@@ -82,6 +82,9 @@ func shapeOf(pod *corev1.Pod, owner Owner, whole bool) *Shape {
 	var releasedBy Owner
 	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
 		shared.OwnerReferences = []metav1.OwnerReference{*ref}
+		if owner.Is(Deployments) {
+			releasedBy = owner
+		}
 	} else if i := slices.IndexFunc(pod.OwnerReferences, isDeployment); i >= 0 {
 		shared.OwnerReferences = pod.OwnerReferences[i : i+1]
 		releasedBy = Owner{Group: Deployments.Group, Kind: Deployments.Name, Name: pod.OwnerReferences[i].Name, UID: pod.OwnerReferences[i].UID}

@@ -36,8 +36,9 @@ type Snapshot struct {
 	PriorityClasses map[Key]*Presence
 	RuntimeClasses  map[Key]*RuntimeClass
 	Webhooks        []Webhook
-	// Ownerless holds the pods that have no controller and are not terminating, in no order.
-	Ownerless []*Pod
+	// Released holds the Released pods of all workloads, and FalselyReleased those
+	// that have the label of one and nothing more. Both are sorted by name.
+	Released, FalselyReleased []*Pod
 	// ByShape holds the pods of each shape, in no order.
 	ByShape map[*Shape][]*Pod
 
@@ -151,6 +152,7 @@ func (s *Snapshot) placePods(store *Store) {
 	for _, workload := range s.Workloads {
 		s.namespace(workload.Ref.Namespace)
 	}
+	s.findReleased()
 }
 
 func (s *Snapshot) place(pod *Pod) {
@@ -158,9 +160,6 @@ func (s *Snapshot) place(pod *Pod) {
 		host.Pods, host.Requested = append(host.Pods, pod), host.Requested.Plus(pod.Requests)
 	} else if host := s.hosts[pod.Nominated]; host != nil {
 		host.Nominees = append(host.Nominees, pod)
-	}
-	if pod.Owner.Kind == "" && !pod.Terminating {
-		s.Ownerless = append(s.Ownerless, pod)
 	}
 }
 

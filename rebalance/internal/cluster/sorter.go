@@ -53,7 +53,7 @@ func (g *sorter) add(siblings []*Pod) {
 			if host := g.hosts[pod.Node]; workload.Inferred && host != nil && !host.Ready && !pod.Owner.Is(ReplicaSets) && !pod.Owner.Is(ReplicationControllers) {
 				workload.Desired++
 			}
-		} else {
+		} else if pod.ReleasedBy == (Owner{}) {
 			workload.Replicas = append(workload.Replicas, pod)
 		}
 	}

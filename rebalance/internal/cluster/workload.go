@@ -26,6 +26,8 @@ type Workload struct {
 	Inferred bool
 	// Replicas are its pods that are neither finished nor terminating, sorted by name.
 	Replicas []*Pod
+	// Released are the pods that a surge took from its ReplicaSet, and that still run. They are sorted by name, and are no replicas.
+	Released []*Pod
 	// Leaving counts its terminating pods.
 	Leaving int
 	// Sets are its ReplicaSets that have or want pods.

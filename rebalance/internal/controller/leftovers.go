@@ -94,7 +94,8 @@ func (t *term) recoverReleased(ctx context.Context, snapshot *cluster.Snapshot) 
 	pods, warnings := planner.Released(snapshot)
 	t.holds.warn(warnings)
 	for _, pod := range pods {
-		stalled := slices.ContainsFunc(t.journal.Halts(), func(halt state.Halt) bool { return halt.Workload == pod.Workload })
+		memory := t.journal.Memory(pod.Workload)
+		stalled := memory != nil && memory.Outcome == state.Stalled
 		if stalled && !mayRetry {
 			continue
 		}
@@ -104,7 +105,7 @@ func (t *term) recoverReleased(ctx context.Context, snapshot *cluster.Snapshot) 
 		} else if err != nil {
 			return false, err
 		}
-		if t.settleDue = time.Now().Add(min(t.MoveTimeout, leftoverRetry)); stalled && !t.mover().TakeOver(move).CanSettle(ctx) {
+		if t.settleDue = time.Now().Add(min(t.MoveTimeout, leftoverRetry)); stalled && !t.mover().TakeOver(move, t).CanSettle(ctx) {
 			continue
 		}
 		t.Log.Warn("found a released pod", "pod", pod.String())

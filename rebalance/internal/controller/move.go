@@ -38,8 +38,9 @@ func (t *term) begin(ctx context.Context, order *planner.Order) (next, error) {
 	move := journal.NewMove(t.identity)
 	move.Workload, move.Pod, move.PodUID, move.From = order.Workload, order.Pod, order.PodUID, order.From
 	move.Targets, move.Why, move.Strategy = order.Targets, order.Why, order.Strategy
+	move.NoSurge, move.MayEvict = order.NoSurge, order.MayEvict
 	move.Steered, move.Gated, move.Before.Budget = order.Steer, order.Gate, order.Budget
-	flight, err := t.mover().Begin(ctx, move)
+	flight, err := t.mover().Begin(ctx, move, t)
 	if errors.As(err, new(eviction.CalledOff)) {
 		// On record, it lets the other workloads go first.
 		move.Steps = []state.Step{{Name: state.StepPlanned, Time: move.Started}}
@@ -53,7 +54,7 @@ func (t *term) begin(ctx context.Context, order *planner.Order) (next, error) {
 
 func (t *term) takeOver(move state.Move) next {
 	t.Log.Info("taking over a move", "workload", move.Workload.String(), "pod", move.Pod, "step", move.Steps[len(move.Steps)-1].Name, "actor", move.Actor)
-	t.move = &current{Move: &move, flight: t.mover().TakeOver(&move)}
+	t.move = &current{Move: &move, flight: t.mover().TakeOver(&move, t)}
 	return after(0)
 }
 
@@ -121,7 +122,7 @@ func (t *term) interrupt(ctx context.Context) error {
 	if len(move.Steps) == 0 {
 		return nil
 	}
-	err := t.mover().Interrupt(ctx, move)
+	err := t.move.flight.Interrupt(ctx)
 	if move.Outcome != "" {
 		return t.finish(ctx)
 	}
@@ -130,14 +131,13 @@ func (t *term) interrupt(ctx context.Context) error {
 }
 
 func (t *term) mover() *eviction.Mover {
-	return &eviction.Mover{
-		Client: t.client, Log: t.Log, Timeout: t.MoveTimeout,
-		Save: t.save, Confirm: t.confirm, Fence: t.lease.Check, Helped: t.helped, Nominate: t.nominate,
-	}
+	return &eviction.Mover{Client: t.client, Log: t.Log, Timeout: t.MoveTimeout, Recorder: t}
 }
 
-// nominate waits for the watch to bring the gated replacement, which comes after all that happened to the victim.
-func (t *term) nominate(ctx context.Context, move state.Move) (node string, err error) {
+func (t *term) Fence() error { return t.lease.Check() }
+
+// Nominate waits for the watch to bring the gated replacement, which comes after all that happened to the victim.
+func (t *term) Nominate(ctx context.Context, move state.Move) (node string, err error) {
 	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
 		snapshot, err := t.cache.Snapshot()
 		if err != nil {
@@ -153,7 +153,7 @@ func (t *term) nominate(ctx context.Context, move state.Move) (node string, err 
 	return node, err
 }
 
-func (t *term) helped(move state.Move) (bool, error) {
+func (t *term) Helped(move state.Move) (bool, error) {
 	c := t.move
 	if c.judged != move.To {
 		snapshot, err := t.cache.Snapshot()
@@ -166,8 +166,8 @@ func (t *term) helped(move state.Move) (bool, error) {
 	return c.helped, nil
 }
 
-// save writes a step to the journal, which fences it, and then to the history.
-func (t *term) save(ctx context.Context, move state.Move) error {
+// Save writes a step to the journal, which fences it, and then to the history.
+func (t *term) Save(ctx context.Context, move state.Move) error {
 	step := move.Steps[len(move.Steps)-1].Name
 	// A released pod must be settled even in a suspension.
 	canStop := step == state.StepPlanned || step == state.StepReleasing || step == state.StepEvicting && move.Strategy == state.Evict
@@ -202,8 +202,13 @@ func setInFlight(j *state.Journal, move state.Move) error {
 	return nil
 }
 
-// confirm plans again on what the API server says now.
-func (t *term) confirm(ctx context.Context, move state.Move) error {
+// allows reports whether an order covers a move's strategy. A surge whose release was refused has become an eviction.
+func allows(order *planner.Order, move state.Move) bool {
+	return order.Strategy == move.Strategy || order.MayEvict && move.MayEvict && move.Strategy == state.Evict
+}
+
+// Confirm plans again on what the API server says now.
+func (t *term) Confirm(ctx context.Context, move state.Move) error {
 	planned := planner.Pass{First: &planner.Order{Move: planner.Move{Workload: move.Workload, Targets: move.Targets}}}
 	pass, _, err := t.checkAgain(ctx, nil, planned, true)
 	if err != nil {
@@ -212,7 +217,7 @@ func (t *term) confirm(ctx context.Context, move state.Move) error {
 	if i := slices.IndexFunc(pass.Holds, func(hold planner.Hold) bool { return hold.Workload == move.Workload }); i >= 0 {
 		return eviction.CalledOff(fmt.Sprintf("it is now held as %s: %s", pass.Holds[i].Reason, pass.Holds[i].Message))
 	}
-	if pass.First == nil || pass.First.PodUID != move.PodUID || pass.First.Strategy != move.Strategy {
+	if pass.First == nil || pass.First.PodUID != move.PodUID || !allows(pass.First, move) {
 		return eviction.CalledOff("the plan has changed")
 	}
 	// At the cap, which nodes are the worst shifts with every pod that comes or goes.

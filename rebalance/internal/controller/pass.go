@@ -97,7 +97,7 @@ func (t *term) report(ctx context.Context) error {
 		return err
 	}
 	pass := t.plan(snapshot)
-	pass.Memories, pass.Recovered, pass.Halted = nil, nil, len(t.journal.Halts()) > 0
+	pass.Memories, pass.Recovered, pass.Halted = nil, nil, len(t.journal.Halts) > 0
 	pass.Holds = slices.DeleteFunc(pass.Holds, func(hold planner.Hold) bool {
 		return hold.Workload == t.move.Workload || hold.Group != "" && hold.Group == t.move.planned.Group || hold.Reason == reason.MoveInFlight
 	})
@@ -128,7 +128,7 @@ func soonestAfter(start time.Time, times ...time.Time) (soonest time.Time) {
 func (t *term) awaitsQuota(snapshot *cluster.Snapshot, pass planner.Pass) bool {
 	const quotaLag, longestWait = 5 * time.Second, time.Minute
 	if t.justEnded == nil || !t.justEnded.Evicted || !slices.ContainsFunc(pass.Holds, func(hold planner.Hold) bool {
-		return hold.Workload == t.justEnded.Workload && hold.Reason == reason.QuotaExceeded
+		return hold.Workload.Namespace == t.justEnded.Workload.Namespace && hold.Reason == reason.QuotaExceeded
 	}) {
 		return false
 	}

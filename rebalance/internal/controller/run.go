@@ -165,6 +165,9 @@ func (p *process) prepare(ctx context.Context) (err error) {
 	if p.noSurge, err = permission.Check(ctx, p.client, p.LockNamespace, p.Policy); err != nil {
 		return err
 	}
+	if p.noSurge && p.Policy.Strategy == state.Auto {
+		p.Log.Warn("every move will be an eviction: to start the new pod first, respread needs the RBAC permission to patch pods")
+	}
 	if err := eviction.CheckSupport(p.config); err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func (t *term) checkAgain(ctx context.Context, snapshot *cluster.Snapshot, pass 
 		_, ok := checked[w]
 		return !ok
 	}
-	for range maxChecks + len(t.journal.Halts()) {
+	for range maxChecks + len(t.journal.Halts) {
 		var workload state.Workload
 		var nodes []string
 		switch first, recovered := pass.First, slices.IndexFunc(pass.Recovered, unchecked); {

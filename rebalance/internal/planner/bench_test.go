@@ -15,7 +15,7 @@ import (
 // each. The replicas of every stackEvery-th are on one node.
 func largeCluster(nodes, stackEvery int, rules func(i int) []clustertest.Edit) *cluster.Store {
 	var store cluster.Store
-	put := func(c *cluster) {
+	put := func(c *clustertest.Cluster) {
 		for _, object := range c.Objects {
 			store.Put(object)
 		}

@@ -1,9 +1,6 @@
 package planner
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
@@ -16,12 +13,13 @@ type candidate struct {
 	planner *planner
 	subject *subject
 	// owner is the victim's workload, and marks are the victim's within those of owner and namespace.
-	owner    *cluster.Workload
-	marks    cluster.Marks
-	movable  bool
-	strategy state.Strategy
-	// fallback is why a surge that was asked for is an eviction, or "".
-	fallback string
+	owner   *cluster.Workload
+	marks   cluster.Marks
+	movable bool
+	// asked is the strategy of the marks or settings, and strategy the one that the move will use.
+	asked, strategy state.Strategy
+	// noSurge is why the move is an eviction, where a surge was asked for or would have been preferred.
+	noSurge string
 	// checks has one for each moment at which the replacement can be scheduled.
 	checks []*scheduling.Check
 	// packed are the levels at which it must stay in its domain.
@@ -48,19 +46,7 @@ func (p *planner) newCandidate(s *subject, victim replica) *candidate {
 		s.last = s.last.For(victim.Pod)
 	}
 	c := &candidate{Replacement: s.last, planner: p, subject: s, owner: victim.owner, marks: p.Cluster.MarksOf(victim.owner, victim.Pod), movable: p.Movable(victim.owner, victim.Pod)}
-	c.strategy = state.Strategy(strings.ToLower(cmp.Or(c.marks.Strategy, string(p.Policy.Strategy))))
-	if c.strategy == state.Surge {
-		if c.fallback = CannotSurge(p.Cluster, c.owner, c.Replacement); c.fallback != "" {
-			c.strategy = state.Evict
-		}
-	}
-	moments := c.Moments()
-	if c.strategy == state.Surge {
-		moments = []scheduling.Moment{scheduling.Released}
-	}
-	for _, moment := range moments {
-		c.checks = append(c.checks, c.At(moment))
-	}
+	c.chooseStrategy()
 	c.packed, c.architectures, c.attraction = c.PackedInto(), c.otherArchitectures(), c.checks[0].Attraction()
 	if len(s.members) > 1 {
 		c.own = p.layoutOf([]*cluster.Workload{c.owner})
@@ -70,13 +56,24 @@ func (p *planner) newCandidate(s *subject, victim replica) *candidate {
 
 // consider works the move out, or says why there is none. No move can gain more than ceiling.
 func (c *candidate) consider(ceiling int) reason.Why {
+	why := c.firstObstacle(ceiling)
+	if c.shouldEvictInstead(why) {
+		c.evictInstead(lackOfRoom(why))
+		why = c.firstObstacle(ceiling)
+	}
+	if why.Blocks() && c.asked == state.Surge {
+		why.Message += NoSurgeNote(c.noSurge)
+	}
+	return why
+}
+
+func (c *candidate) firstObstacle(ceiling int) reason.Why {
 	for _, guard := range []func() reason.Why{
 		c.excluded, c.optOut, c.draining, c.restartsOthers, c.OtherRevision, c.needsConsent, c.primary,
-		c.unusableStrategy, c.budgetHold, c.Unpredictable, c.freshClaims, c.refusal,
+		c.unusableStrategy, c.failedStart, c.budgetHold, c.Unpredictable, c.freshClaims, c.refusal,
 		func() reason.Why { return c.findTargets(ceiling) }, c.badNodeRisk, c.outvoted,
 	} {
 		if why := guard(); why.Blocks() {
-			why.Message += c.fallbackNote()
 			return why
 		}
 	}
@@ -99,8 +96,8 @@ const maxListedTargets = 10
 
 func (c *candidate) move() Move {
 	move := Move{
-		Workload: c.owner.Ref, Group: c.subject.groupName(), Pod: c.Victim.Name, From: c.Source.Name, Strategy: c.strategy,
-		Why: c.subject.layout.describe(c.Source, c.targets[0]) + c.subject.context() + c.fallbackNote(),
+		Workload: c.owner.Ref, Group: c.subject.groupName(), Pod: c.Victim.Name, From: c.Source.Name, Strategy: c.strategy, NoSurge: c.noSurge,
+		Why: c.subject.layout.describe(c.Source, c.targets[0]) + c.subject.context() + NoSurgeNote(c.noSurge),
 	}
 	if c.effect.concedes {
 		move.Why += " (a last resort: " + c.concession(c.targets[0]) + ")"

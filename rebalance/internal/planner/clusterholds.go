@@ -27,14 +27,15 @@ func (p *planner) clusterHold() reason.Why {
 }
 
 func (p *planner) suspension() reason.Why {
-	if !p.Journal.Suspended(p.Now) {
+	suspension := p.Journal.LongestSuspension(p.Now)
+	if suspension == nil {
 		return reason.Why{}
 	}
 	until, because := "`respread resume`", ""
-	if p.before(p.Journal.Suspension.Until) {
-		until = stamp(p.Journal.Suspension.Until)
+	if p.before(suspension.Until) {
+		until = stamp(suspension.Until)
 	}
-	if text := p.Journal.Suspension.Reason; text != "" {
+	if text := suspension.Reason; text != "" {
 		because = ": " + text
 	}
 	return reason.Suspended.Because("moves are suspended until %s%s", until, because)

@@ -254,7 +254,7 @@ func (t *contest) loses(sample scheduling.Sample, worst *loss) (lost bool) {
 		return false
 	}
 	wasted := noGain
-	if t.strategy == state.Surge {
+	if t.asked == state.Surge && t.strategy == state.Surge {
 		wasted = forbidden
 	}
 	helpful := t.score(sample)

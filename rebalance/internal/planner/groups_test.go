@@ -24,7 +24,7 @@ func inSystem(t *corev1.PodTemplateSpec) {
 }
 
 // addMembers adds the Deployments mon-a, mon-b and so on, each on its nodes.
-func addMembers(c *cluster, nodes []string, edit func(i int, t *corev1.PodTemplateSpec)) []*clustertest.Workload {
+func addMembers(c *clustertest.Cluster, nodes []string, edit func(i int, t *corev1.PodTemplateSpec)) []*clustertest.Workload {
 	var members []*clustertest.Workload
 	for i, on := range nodes {
 		members = append(members, c.Deployment(fmt.Sprintf("mon-%c", 'a'+i), on, inSystem, func(t *corev1.PodTemplateSpec) { edit(i, t) }))
@@ -32,7 +32,7 @@ func addMembers(c *cluster, nodes []string, edit func(i int, t *corev1.PodTempla
 	return members
 }
 
-func addSystemBudget(c *cluster) *policyv1.PodDisruptionBudget {
+func addSystemBudget(c *clustertest.Cluster) *policyv1.PodDisruptionBudget {
 	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: clustertest.Meta("mons"),
 		Spec:       policyv1.PodDisruptionBudgetSpec{Selector: systemSelector, MaxUnavailable: new(intstr.FromInt32(1))},
@@ -91,16 +91,18 @@ func TestWhatMakesAGroup(t *testing.T) {
 
 func TestAGroupWaitsForEveryMember(t *testing.T) {
 	for name, test := range map[string]struct {
-		change func(*cluster, *clustertest.Workload, *Input)
+		change func(*clustertest.Cluster, *clustertest.Workload, *Input)
 		want   reason.Code
 	}{
-		"unready":       {func(_ *cluster, w *clustertest.Workload, _ *Input) { w.Pods[0].Status.Conditions = nil }, reason.Unavailable},
-		"without a pod": {func(_ *cluster, w *clustertest.Workload, _ *Input) { w.Pods[0].Status.Phase = corev1.PodFailed }, reason.Scaling},
-		"rolling out":   {func(_ *cluster, w *clustertest.Workload, _ *Input) { w.Deployment.Generation = 2 }, reason.Rollout},
-		"being upgraded": {func(_ *cluster, w *clustertest.Workload, _ *Input) {
+		"unready": {func(_ *clustertest.Cluster, w *clustertest.Workload, _ *Input) { w.Pods[0].Status.Conditions = nil }, reason.Unavailable},
+		"without a pod": {func(_ *clustertest.Cluster, w *clustertest.Workload, _ *Input) {
+			w.Pods[0].Status.Phase = corev1.PodFailed
+		}, reason.Scaling},
+		"rolling out": {func(_ *clustertest.Cluster, w *clustertest.Workload, _ *Input) { w.Deployment.Generation = 2 }, reason.Rollout},
+		"being upgraded": {func(_ *clustertest.Cluster, w *clustertest.Workload, _ *Input) {
 			w.Deployment.Spec.Template.Spec.Containers[0].Image, w.Pods[0].Status.Conditions = "ceph:20", nil
 		}, reason.Unavailable},
-		"backing off": {func(_ *cluster, w *clustertest.Workload, in *Input) {
+		"backing off": {func(_ *clustertest.Cluster, w *clustertest.Workload, in *Input) {
 			in.Journal.End(state.Move{Workload: w.Ref, Outcome: state.NoGain, Ended: in.Now}, DefaultBackoff)
 		}, reason.BackingOff},
 	} {
@@ -126,7 +128,7 @@ func TestMembersWithAZoneEach(t *testing.T) {
 			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: zone, LabelSelector: others}},
 		}}
 	}
-	build := func(first string) (*cluster, []*clustertest.Workload) {
+	build := func(first string) (*clustertest.Cluster, []*clustertest.Workload) {
 		c := clustertest.New("a1:a a2:a b1:b b2:b c1:c")
 		return c, addMembers(c, []string{first, "b1 b2"}, ownZone)
 	}
@@ -197,17 +199,17 @@ func TestAnExcludedMemberCountsAndStays(t *testing.T) {
 
 func TestAMajorityOnOneNodeComesSecond(t *testing.T) {
 	for name, test := range map[string]struct {
-		need func(*cluster, *clustertest.Workload)
+		need func(*clustertest.Cluster, *clustertest.Workload)
 		want string
 	}{
-		"the count proves nothing": {func(*cluster, *clustertest.Workload) {}, "all first last"},
-		"a mark": {func(_ *cluster, w *clustertest.Workload) {
+		"the count proves nothing": {func(*clustertest.Cluster, *clustertest.Workload) {}, "all first last"},
+		"a mark": {func(_ *clustertest.Cluster, w *clustertest.Workload) {
 			w.StatefulSet.Annotations = map[string]string{cluster.QuorumKey: "true"}
 		}, "all last first"},
-		"a budget for most": {func(c *cluster, w *clustertest.Workload) {
+		"a budget for most": {func(c *clustertest.Cluster, w *clustertest.Workload) {
 			c.Budget("pdb", w, 1).Spec.MinAvailable = new(intstr.FromInt32(2))
 		}, "all last first"},
-		"a budget for one": {func(c *cluster, w *clustertest.Workload) {
+		"a budget for one": {func(c *clustertest.Cluster, w *clustertest.Workload) {
 			c.Budget("pdb", w, 1).Spec.MinAvailable = new(intstr.FromInt32(1))
 		}, "all first last"},
 	} {
@@ -286,7 +288,7 @@ func TestOtherOwners(t *testing.T) {
 		"an operator that lost a pod in a move": {func(s situation) {
 			operator(s)
 			consent(s)
-			s.Journal.Halt = &state.Halt{Workload: state.Workload{Kind: "Database.example.com", Namespace: s.Ref.Namespace, Name: "web"}, Replicas: 3}
+			s.Journal.Halts = []state.Halt{{Workload: state.Workload{Kind: "Database.example.com", Namespace: s.Ref.Namespace, Name: "web"}, Replicas: 3}}
 		}, reason.Halted, "Database"},
 	})
 }
@@ -301,7 +303,7 @@ func TestAKindThatMayNotBeReadIsHeld(t *testing.T) {
 	store.Drop(cluster.KindOf(owner.Parse("rollout")), "it is forbidden")
 	in.Cluster = store.Snapshot()
 	held := expect(t, in, "web: unreadable-controller").Holds[0]
-	if in.Journal.Halt = (&state.Halt{Workload: held.Workload}); len(Next(in).Recovered) > 0 {
+	if in.Journal.Halts = ([]state.Halt{{Workload: held.Workload}}); len(Next(in).Recovered) > 0 {
 		t.Error("its halt ended, though nothing says how many replicas it wants")
 	}
 }

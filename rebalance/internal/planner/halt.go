@@ -14,10 +14,6 @@ func (p *planner) recovered(halt state.Halt) bool {
 		// An unknown controller is seen only through its pods, so one that had a single pod may still be there.
 		return halt.Replicas != 1
 	}
-	// A stalled surge has all its replicas, and one pod too many.
-	if p.hasReleased(halt.Workload) {
-		return false
-	}
 	if unread(w).Blocks() {
 		return false
 	}

@@ -19,7 +19,7 @@ import (
 
 // situation is two replicas on n1 beside an empty n2, which moves unless something is changed.
 type situation struct {
-	cluster *cluster
+	cluster *clustertest.Cluster
 	*clustertest.Workload
 	*Input
 }
@@ -166,8 +166,8 @@ func TestHolds(t *testing.T) {
 
 		"three nodes down": {func(s situation) { s.addDeadNodes("n3", "n4", "n5") }, moves, ""},
 		"four nodes down":  {func(s situation) { s.addDeadNodes("n3", "n4", "n5", "n6") }, reason.ClusterUnhealthy, "4 of 6"},
-		"suspended":        {func(s situation) { s.Journal.Suspension = &state.Suspension{Reason: "upgrade"} }, reason.Suspended, "upgrade"},
-		"suspension over":  {func(s situation) { s.Journal.Suspension = &state.Suspension{Until: s.Now} }, moves, ""},
+		"suspended":        {func(s situation) { s.Journal.Suspensions = []state.Suspension{{Reason: "upgrade"}} }, reason.Suspended, "upgrade"},
+		"suspension over":  {func(s situation) { s.Journal.Suspensions = []state.Suspension{{Until: s.Now}} }, moves, ""},
 		"no moves allowed": {func(s situation) { s.Policy.MovesPerHour = 0 }, reason.HourlyLimit, "0 moves"},
 		"outside the window": {func(s situation) {
 			night, _ := window.Parse("22:00-06:00")
@@ -176,9 +176,9 @@ func TestHolds(t *testing.T) {
 		"halted": {func(s situation) {
 			other := s.cluster.Deployment("other", "n1 n2")
 			other.Pods[0].Status.Conditions = nil
-			s.Journal.Halt = &state.Halt{Workload: other.Ref}
+			s.Journal.Halts = []state.Halt{{Workload: other.Ref}}
 		}, reason.Halted, "other"},
-		"halted by one that is whole": {func(s situation) { s.Journal.Halt = &state.Halt{Workload: s.Ref} }, moves, ""},
+		"halted by one that is whole": {func(s situation) { s.Journal.Halts = []state.Halt{{Workload: s.Ref}} }, moves, ""},
 		"journal lost, another short": {func(s situation) {
 			s.cluster.Deployment("other", "n1 n2").Pods[0].Status.Conditions = nil
 			s.Journal.CautiousUntil = s.Now.Add(time.Minute)

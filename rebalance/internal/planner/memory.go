@@ -36,7 +36,7 @@ func (p *planner) readJournal() {
 	for _, memory := range p.Journal.Workloads {
 		p.memories[memory.Workload] = &memory
 	}
-	p.halts = slices.DeleteFunc(p.Journal.Halts(), p.recovered)
+	p.halts = slices.DeleteFunc(slices.Clone(p.Journal.Halts), p.recovered)
 }
 
 // lastMove returns the latest ended move of a workload, or the zero Move.
@@ -50,7 +50,7 @@ func (p *planner) lastMove(w *cluster.Workload) state.Move {
 }
 
 func (p *planner) backOff(w *cluster.Workload) reason.Why {
-	if memory := p.memories[w.Ref]; memory != nil {
+	if memory := p.memories[w.Ref]; memory != nil && !waitsAfterFailedStart(memory) {
 		p.noticeRestart(w, memory)
 		how := "ended as " + string(memory.Outcome)
 		if memory.Outcome == state.NoGain && p.lastMove(w).Outcome == state.Refused {

@@ -19,7 +19,7 @@ import (
 
 // timeline plays the loop on one workload, with a journal that lasts.
 type timeline struct {
-	*cluster
+	*clustertest.Cluster
 	*clustertest.Workload
 	journal   state.Journal
 	now       time.Time
@@ -28,7 +28,7 @@ type timeline struct {
 
 func newTimeline(nodes, replicas string) *timeline {
 	c := clustertest.New(nodes)
-	return &timeline{cluster: c, Workload: c.Deployment("web", replicas), now: clustertest.Now}
+	return &timeline{Cluster: c, Workload: c.Deployment("web", replicas), now: clustertest.Now}
 }
 
 // run makes every move, and returns the hold that is left.
@@ -202,7 +202,7 @@ func TestAHaltCanBindOneNamespace(t *testing.T) {
 		if stalled.Ref.Namespace = namespace; namespace != "b" {
 			stalled.Pods[0].Status.Conditions = nil
 		}
-		journal.End(state.Move{ID: namespace, Workload: stalled.Ref, From: "n1", Outcome: state.Stalled}, DefaultBackoff)
+		journal.End(state.Move{ID: namespace, Workload: stalled.Ref, From: "n1", Evicted: true, Outcome: state.Stalled}, DefaultBackoff)
 	}
 	in := input(c)
 	in.Journal, in.Policy.All = journal, true
@@ -212,7 +212,7 @@ func TestAHaltCanBindOneNamespace(t *testing.T) {
 
 	pass := Next(in)
 	journal.Revise(pass.Memories, pass.Recovered)
-	if halts := journal.Halts(); len(halts) != 2 || halts[0].Workload.Namespace != "c" || halts[1].Workload.Namespace != "a" {
+	if halts := journal.Halts; len(halts) != 2 || halts[0].Workload.Namespace != "c" || halts[1].Workload.Namespace != "a" {
 		t.Errorf("the halts left are %+v", halts)
 	}
 }

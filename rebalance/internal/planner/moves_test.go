@@ -21,9 +21,7 @@ const (
 	zone = corev1.LabelTopologyZone
 )
 
-type cluster = clustertest.Cluster
-
-func input(c *cluster) Input {
+func input(c *clustertest.Cluster) Input {
 	return Input{Cluster: c.Snapshot(), Policy: DefaultPolicy(), Now: clustertest.Now}
 }
 

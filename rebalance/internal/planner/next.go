@@ -3,7 +3,6 @@ package planner
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,6 +30,8 @@ type Pass struct {
 	// AtRisk is in order of danger.
 	AtRisk   []Risk
 	Warnings []string
+	// FailedStarts are the workloads whose new pod did not become Ready in a surge, and that have started none since.
+	FailedStarts []state.Workload
 	// Wake is when a hold may end by itself, or zero.
 	Wake time.Time
 }
@@ -48,6 +49,8 @@ type Order struct {
 	// Steer lists the nodes to taint, unless Gate is set.
 	Steer []string
 	Gate  bool
+	// MayEvict is true for a surge that was checked as an eviction too, and becomes one if its release is refused.
+	MayEvict bool
 	// Budget is the name of the victim's PodDisruptionBudget, or "".
 	Budget string
 }
@@ -58,6 +61,7 @@ func Next(in Input) Pass { return newPlanner(in).next() }
 func (p *planner) next() Pass {
 	pass := Pass{Halted: len(p.halts) > 0, Warnings: p.Warnings()}
 	p.noticeAbsence()
+	pass.FailedStarts = p.reviseFailedStarts()
 	remembered := func(w *cluster.Workload) bool { return p.memories[w.Ref] != nil }
 	subjects, critical := p.subjects(func(w *cluster.Workload) bool {
 		risk := p.risk(w)
@@ -85,7 +89,7 @@ func (p *planner) next() Pass {
 	for _, workload := range slices.SortedFunc(maps.Keys(p.revised), cluster.CompareWorkloads) {
 		pass.Memories = append(pass.Memories, *p.memories[workload])
 	}
-	for _, halt := range p.Journal.Halts() {
+	for _, halt := range p.Journal.Halts {
 		if !slices.Contains(p.halts, halt) {
 			pass.Recovered = append(pass.Recovered, halt.Workload)
 		}
@@ -96,6 +100,7 @@ func (p *planner) next() Pass {
 
 func (c *candidate) order() *Order {
 	order := &Order{Move: c.move(), PodUID: c.Victim.UID, Steer: c.steering(), Gate: c.planner.Policy.Gates()}
+	order.MayEvict = c.surgesByChoice() && c.planner.FailedStart(c.owner) == nil
 	if budgets := c.namespace().BudgetsOf(c.Victim.Labels.Set); len(budgets) > 0 {
 		order.Budget = budgets[0].Name
 	}
@@ -176,9 +181,5 @@ func (p *planner) landed(move state.Move) (helped bool, why string) {
 		return false, move.Why
 	}
 
-	why = s.layout.describe(from, to) + s.context()
-	if i := strings.Index(move.Why, noSurge); i >= 0 {
-		why += move.Why[i:]
-	}
-	return true, why
+	return true, s.layout.describe(from, to) + s.context() + NoSurgeNote(move.NoSurge)
 }

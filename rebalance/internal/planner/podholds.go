@@ -125,8 +125,8 @@ func (c *candidate) budgetHold() reason.Why {
 		return reason.Why{}
 	}
 	budget := budgets[0]
-	// A surge brings one more healthy pod before it takes one.
-	coveredBySurge := c.strategy == state.Surge && budget.Expected > 0 && budget.Healthy >= budget.DesiredHealthy && !budget.Failing
+	// A surge brings one more healthy pod before it takes one. Unless it was asked for by name, the budget is still a veto.
+	coveredBySurge := c.asked == state.Surge && c.strategy == state.Surge && budget.Expected > 0 && budget.Healthy >= budget.DesiredHealthy && !budget.Failing
 	switch {
 	case len(budgets) > 1:
 		return reason.BudgetOverlap.Because("PodDisruptionBudgets %s and %s both select pod %s, and the API server evicts no such pod", budget.Name, budgets[1].Name, c.Victim.Name)

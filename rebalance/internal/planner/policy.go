@@ -88,7 +88,7 @@ const systemPriority = 2_000_000_000
 func DefaultPolicy() Policy {
 	return Policy{
 		Priority: systemPriority, Settle: 2 * time.Minute, Steer: true, SteerWith: SteerTaints, SteerLimit: 20,
-		Strategy: state.Evict, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: cluster.Scheduler.Keys(),
+		Strategy: state.Auto, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: cluster.Scheduler.Keys(),
 	}
 }
 

@@ -25,7 +25,7 @@ func init() {
 }
 
 // randomCluster has levels that only some nodes belong to, nodes that cannot be used, and workloads and groups that compete for room.
-func randomCluster(t *rapid.T) (*cluster, []*clustertest.Workload) {
+func randomCluster(t *rapid.T) (*clustertest.Cluster, []*clustertest.Workload) {
 	c := clustertest.New("")
 	var names []string
 	for i := range rapid.IntRange(1, 9).Draw(t, "nodes") {
@@ -62,14 +62,14 @@ func randomCluster(t *rapid.T) (*cluster, []*clustertest.Workload) {
 	return c, workloads
 }
 
-func racked(c *cluster) Input {
+func racked(c *clustertest.Cluster) Input {
 	in := input(c)
 	in.Policy.TopologyKeys = []string{"rack"}
 	return in
 }
 
 // replay makes one move in the objects, and fails if it harms a level of its workload or group, or gains at none.
-func replay(t *rapid.T, c *cluster, workloads []*clustertest.Workload, move Move) {
+func replay(t *rapid.T, c *clustertest.Cluster, workloads []*clustertest.Workload, move Move) {
 	pods := workloads[slices.IndexFunc(workloads, func(w *clustertest.Workload) bool { return w.Ref == move.Workload })].Pods
 	if group := pods[0].Labels[cluster.GroupKey]; group != "" {
 		pods = nil

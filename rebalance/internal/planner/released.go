@@ -1,9 +1,7 @@
 package planner
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/reason"
@@ -19,34 +17,33 @@ type ReleasedPod struct {
 // Released returns the pods that a surge provably released, sorted by name. Anyone can
 // set the label, so it also returns a warning for each pod that has nothing more.
 func Released(snapshot *cluster.Snapshot) (pods []ReleasedPod, warnings []string) {
-	for _, pod := range snapshot.Ownerless {
-		if pod.Labels.Get(state.ReleasedLabel) == "" {
-			continue
-		}
-		w := snapshot.Workload(state.Workload{Kind: pod.ReleasedBy.Kind, Namespace: pod.Namespace, Name: pod.ReleasedBy.Name})
-		if w != nil && w.UID == pod.ReleasedBy.UID && pod.Labels.Get(hashLabel) == "" && cluster.Selector(w.Selector).Matches(pod.Labels.Set) {
-			pods = append(pods, ReleasedPod{pod.Key, w.Ref})
-		} else {
-			warnings = append(warnings, fmt.Sprintf("pod %s has the label %s, but no Deployment that it was released from; it is left alone", pod.Key, state.ReleasedLabel))
-		}
+	for _, pod := range snapshot.Released {
+		pods = append(pods, ReleasedPod{pod.Key, snapshot.ReleasedFrom(pod).Ref})
 	}
-	slices.SortFunc(pods, func(a, b ReleasedPod) int { return cmp.Compare(a.String(), b.String()) })
-	slices.Sort(warnings)
+	for _, pod := range snapshot.FalselyReleased {
+		warnings = append(warnings, fmt.Sprintf("pod %s has the label %s, but no Deployment that it was released from; it is left alone", pod.Key, state.ReleasedLabel))
+	}
 	return pods, warnings
 }
 
-func (p *planner) hasReleased(workload state.Workload) bool {
-	pods, _ := Released(p.Cluster)
-	return slices.ContainsFunc(pods, func(pod ReleasedPod) bool { return pod.Workload == workload })
-}
-
-// inFlight leaves a pod whose surge has stalled to the halt.
+// inFlight finds a surge that is under way. One that has stalled costs no replica, and holds only its own workload.
 func (p *planner) inFlight() reason.Why {
-	pods, _ := Released(p.Cluster)
-	for _, pod := range pods {
-		if !slices.ContainsFunc(p.halts, func(halt state.Halt) bool { return halt.Workload == pod.Workload }) {
-			return reason.MoveInFlight.Because("pod %s was released by a surge that has not ended", pod.Key)
+	for _, pod := range p.Cluster.Released {
+		memory := p.memories[p.Cluster.ReleasedFrom(pod).Ref]
+		if memory == nil || memory.Outcome != state.Stalled {
+			return surgeHasNotEnded(pod)
 		}
 	}
 	return reason.Why{}
+}
+
+func stillReleased(w *cluster.Workload) reason.Why {
+	if len(w.Released) == 0 {
+		return reason.Why{}
+	}
+	return surgeHasNotEnded(w.Released[0])
+}
+
+func surgeHasNotEnded(pod *cluster.Pod) reason.Why {
+	return reason.MoveInFlight.Because("pod %s was released by a surge that has not ended", pod.Key)
 }

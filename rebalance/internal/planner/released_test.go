@@ -3,6 +3,7 @@ package planner
 import (
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,7 +16,7 @@ func (s situation) release(change func(*corev1.Pod)) state.Workload {
 	api := s.cluster.Deployment("api", "n1 n2")
 	pod := s.cluster.Bystander("old", "n1").Pods[0]
 	pod.Labels = map[string]string{"app": "api", state.ReleasedLabel: "abc"}
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: "api", UID: api.Deployment.UID}}
+	pod.OwnerReferences = []metav1.OwnerReference{controlledBy(api.Deployment)}
 	change(pod)
 	return state.Workload{Kind: "Deployment", Namespace: pod.Namespace, Name: "api"}
 }
@@ -37,26 +38,32 @@ func TestOnlyAPodThatASurgeReleasedStopsOtherMoves(t *testing.T) {
 	}
 }
 
-func TestAStalledSurgeHaltsUntilItsPodIsGone(t *testing.T) {
-	for name, test := range map[string]struct {
-		change        func(*corev1.Pod)
-		halted, moves bool
-	}{
-		"serves on": {func(*corev1.Pod) {}, true, false},
-		"evicted":   {func(pod *corev1.Pod) { pod.DeletionTimestamp = new(metav1.Now()) }, false, true},
-	} {
-		pass := Next(arrange(func(s situation) { s.Journal.Halt = &state.Halt{Workload: s.release(test.change)} }))
-		if pass.Halted != test.halted || (pass.First != nil) != test.moves {
-			t.Errorf("%s: the pass is %+v", name, pass)
-		}
+func TestAStalledSurgeHoldsOnlyItsOwnWorkload(t *testing.T) {
+	in := arrange(func(s situation) {
+		api := s.release(func(*corev1.Pod) {})
+		s.Journal.End(state.Move{ID: "1", Workload: api, To: "n2", Outcome: state.Stalled, Cause: state.StillReleased, Ended: s.Now}, DefaultBackoff)
+	})
+	if pass := Next(in); pass.Halted || pass.First == nil || pass.First.Workload.Name != "web" {
+		t.Errorf("the pass is %+v", pass)
 	}
+
+	expect(t, arrange(func(s situation) {
+		pod := s.cluster.Bystander("old", "n2").Pods[0]
+		pod.Labels = map[string]string{"app": "web", state.ReleasedLabel: "abc"}
+		pod.OwnerReferences = []metav1.OwnerReference{controlledBy(s.Deployment)}
+		s.Journal.End(state.Move{ID: "1", Workload: s.Ref, To: "n2", Outcome: state.Stalled, Cause: state.StillReleased, Ended: s.Now}, DefaultBackoff)
+	}), "web: move-in-flight")
 }
 
-func TestAStalledSurgeHaltsOnlyItsNamespaceIfAsked(t *testing.T) {
-	pass := Next(arrange(func(s situation) {
-		s.Journal.Halt, s.Policy.Halt = &state.Halt{Workload: s.release(func(*corev1.Pod) {})}, HaltNamespace
-	}))
-	if len(pass.Holds) != 1 || pass.Holds[0].Reason != reason.Halted {
-		t.Errorf("the pod holds the whole cluster: %+v", pass.Holds)
+func controlledBy(deployment *appsv1.Deployment) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment.Name, UID: deployment.UID, Controller: new(true)}
+}
+
+func TestAPodThatIsReleasedWithNoControllerIsFoundToo(t *testing.T) {
+	in := arrange(func(s situation) {
+		s.release(func(pod *corev1.Pod) { pod.OwnerReferences[0].Controller = nil })
+	})
+	if pods, warnings := Released(in.Cluster); len(pods) != 1 || len(warnings) > 0 {
+		t.Errorf("released %v, and warned %q", pods, warnings)
 	}
 }

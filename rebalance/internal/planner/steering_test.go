@@ -16,7 +16,7 @@ import (
 	"github.com/respread/respread/state"
 )
 
-func addNodes(c *cluster, zone string, count int, load string) {
+func addNodes(c *clustertest.Cluster, zone string, count int, load string) {
 	var names []string
 	for range count {
 		names = append(names, c.Node(fmt.Sprintf("%s%03d", zone, len(c.Nodes)), zone).Name)
@@ -50,22 +50,22 @@ func prefersPodsOf(name string) clustertest.Edit {
 
 func TestTaintsHoldWhereTheSchedulerCouldWasteTheMove(t *testing.T) {
 	const busy, moves = "cpu=2800m", ""
-	bigZone := func(idle, small int, load string) func(*cluster) {
-		return func(c *cluster) {
+	bigZone := func(idle, small int, load string) func(*clustertest.Cluster) {
+		return func(c *clustertest.Cluster) {
 			addNodes(c, "a", idle, "")
 			addNodes(c, "b", small, load)
 			c.Deployment("web", "n1 n2")
 		}
 	}
-	onN1 := func(loadOfN2 string, edits ...clustertest.Edit) func(*cluster) {
-		return func(c *cluster) {
+	onN1 := func(loadOfN2 string, edits ...clustertest.Edit) func(*clustertest.Cluster) {
+		return func(c *clustertest.Cluster) {
 			c.Bystander("db", "n1")
 			c.Bystander("ballast", "n2", clustertest.Requests(loadOfN2))
 			c.Deployment("web", "n1 n1", edits...)
 		}
 	}
 	for name, test := range map[string]struct {
-		build func(*cluster)
+		build func(*clustertest.Cluster)
 		// cause is part of the hold's message.
 		cause string
 	}{
@@ -81,23 +81,23 @@ func TestTaintsHoldWhereTheSchedulerCouldWasteTheMove(t *testing.T) {
 		"tolerant pod, idle target":    {onN1("cpu=100m", toleratesAll), moves},
 		"two preferences":              {onN1("cpu=100m", prefersN1, prefersPodsOf("db")), "in spite of the steering taint"},
 		"one preference":               {onN1(busy, prefersN1), moves},
-		"drawn by another pod": {func(c *cluster) {
+		"drawn by another pod": {func(c *clustertest.Cluster) {
 			onN1("cpu=100m", prefersN1)(c)
 			c.Bystander("fan", "n1", prefersPodsOf("web"))
 		}, "in spite of the steering taint"},
-		"a spot node wins a few samples": {func(c *cluster) {
+		"a spot node wins a few samples": {func(c *clustertest.Cluster) {
 			addNodes(c, "a", 113, busy)
 			addNodes(c, "b", 7, "")
 			c.Node("a060-cheap", "a").Labels["karpenter.sh/capacity-type"] = "spot"
 			c.Bystander("ballast", "n1 n1 n2 n2 a060-cheap", clustertest.Requests("cpu=1400m"))
 			c.Deployment("web", "n1 n1", toleratesAll)
 		}, "last resort (it is a spot node)"},
-		"the source wins too many samples once the victim is gone": {func(c *cluster) {
+		"the source wins too many samples once the victim is gone": {func(c *clustertest.Cluster) {
 			addNodes(c, "a", 4000, "")
 			c.Bystander("ballast", "n1", clustertest.Requests("cpu=3800m"))
 			c.Deployment("web", "n1 n1", clustertest.Requests("cpu=100m"), toleratesAll, prefersN1)
 		}, "tolerates the steering taint"},
-		"tolerant pod, idle spot node": {func(c *cluster) {
+		"tolerant pod, idle spot node": {func(c *clustertest.Cluster) {
 			onN1("cpu=600m", toleratesAll)(c)
 			c.Node("cheap", "b").Labels["karpenter.sh/capacity-type"] = "spot"
 		}, "last resort (it is a spot node)"},
@@ -176,7 +176,7 @@ func prefersRack(name string) clustertest.Edit {
 }
 
 // racks has more nodes than the scheduler scores, unevenly loaded, and 28 workloads with every kind of preference.
-func racks(seed uint64) *cluster {
+func racks(seed uint64) *clustertest.Cluster {
 	random, c := rand.New(rand.NewPCG(seed, 0)), clustertest.New("n1:a n2:a n3:b")
 	for _, zone := range strings.Fields("a a a b b b c c c") {
 		addNodes(c, zone, 12+random.IntN(30), fmt.Sprintf("cpu=%dm", 500*random.IntN(5)))

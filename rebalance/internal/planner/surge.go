@@ -1,8 +1,11 @@
 package planner
 
 import (
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 
@@ -43,19 +46,95 @@ func CannotSurge(snapshot *cluster.Snapshot, w *cluster.Workload, r *scheduling.
 	return ""
 }
 
-const noSurge = " (no surge: "
-
-func (c *candidate) fallbackNote() string {
-	if c.fallback == "" {
+// NoSurgeNote ends the sentence about a move that is an eviction for that reason. It is "" for no reason.
+func NoSurgeNote(noSurge string) string {
+	if noSurge == "" {
 		return ""
 	}
-	return noSurge + c.fallback + ")"
+	return " (no surge: " + noSurge + ")"
+}
+
+// chooseStrategy settles how the pod moves, as far as that does not depend on room for it.
+func (c *candidate) chooseStrategy() {
+	c.asked = state.Strategy(strings.ToLower(cmp.Or(c.marks.Strategy, string(c.planner.Policy.Strategy))))
+	if c.asked != state.Auto && c.asked != state.Surge {
+		c.evictInstead("")
+		return
+	}
+	noSurge := CannotSurge(c.planner.Cluster, c.owner, c.Replacement)
+	if noSurge == "" && c.asked == state.Auto && c.planner.NoSurge {
+		noSurge = "respread has no RBAC permission to patch pods"
+	}
+	if noSurge != "" {
+		c.evictInstead(noSurge)
+		return
+	}
+	c.strategy = state.Surge
+	moments := []scheduling.Moment{scheduling.Released}
+	if c.asked == state.Auto {
+		// auto changes how a pod moves and not which pods do, so the move must be right as an eviction too.
+		moments = append(c.Moments(), scheduling.Released)
+	}
+	c.checkAt(moments)
+}
+
+func (c *candidate) evictInstead(noSurge string) {
+	c.strategy, c.noSurge = state.Evict, noSurge
+	c.checkAt(c.Moments())
+}
+
+// checkAt sets the moments at which the replacement must fit, and forgets what was worked out for others.
+func (c *candidate) checkAt(moments []scheduling.Moment) {
+	c.checks, c.alike, c.targets = nil, nil, nil
+	for _, moment := range moments {
+		c.checks = append(c.checks, c.At(moment))
+	}
+}
+
+// surgesByChoice reports whether the strategy auto has picked a surge.
+func (c *candidate) surgesByChoice() bool { return c.asked == state.Auto && c.strategy == state.Surge }
+
+// shouldEvictInstead reports whether what holds a surge may be only that the old pod stays meanwhile.
+func (c *candidate) shouldEvictInstead(why reason.Why) bool {
+	if !c.surgesByChoice() {
+		return false
+	}
+	switch why.Code {
+	case reason.QuotaExceeded:
+		return !c.planner.lastSurgeHoldsQuota(c.Victim.Namespace)
+	case reason.NoTarget, reason.BadNodeRisk, reason.Outvoted:
+		return true
+	default:
+		return false
+	}
+}
+
+func lackOfRoom(why reason.Why) string {
+	if why.Code == reason.QuotaExceeded {
+		return "a ResourceQuota has no room for both pods"
+	}
+	return "the new pod can get to a better node only once the old one is leaving"
+}
+
+// quotaLag is how long a ResourceQuota may go on counting a pod that is gone.
+const quotaLag = 5 * time.Second
+
+// lastSurgeHoldsQuota reports whether a quota may be full only of the spare pod of the namespace's last surge.
+func (p *planner) lastSurgeHoldsQuota(namespace string) bool {
+	for _, move := range slices.Backward(p.Journal.Recent) {
+		if move.Workload.Namespace != namespace || move.Strategy != state.Surge {
+			continue
+		}
+		old := p.Cluster.Pods[cluster.Key{Namespace: namespace, Name: move.Pod}]
+		return old != nil && old.Terminating || p.before(move.Ended.Add(quotaLag))
+	}
+	return false
 }
 
 func (c *candidate) unusableStrategy() reason.Why {
 	switch {
-	case c.strategy != state.Evict && c.strategy != state.Surge:
-		return reason.UnknownStrategy.Because("%s is %q, and must be %s or %s", cluster.StrategyKey, c.strategy, state.Evict, state.Surge)
+	case c.asked != state.Auto && c.asked != state.Evict && c.asked != state.Surge:
+		return reason.UnknownStrategy.Because("%s is %q, and must be %s, %s or %s", cluster.StrategyKey, c.asked, state.Auto, state.Evict, state.Surge)
 	case c.strategy == state.Surge && c.planner.NoSurge:
 		return reason.SurgeNotPermitted.Because("%s asks for a surge, and respread has no RBAC permission to patch pods", cluster.StrategyKey)
 	}

@@ -31,7 +31,9 @@ type Move struct {
 	// Targets holds up to ten of the wanted nodes, the likeliest first.
 	Targets  []string       `json:"targets"`
 	Strategy state.Strategy `json:"strategy"`
-	Why      string         `json:"why"`
+	// NoSurge is why the move is an eviction, where the settings would have had a surge.
+	NoSurge string `json:"noSurge,omitempty"`
+	Why     string `json:"why"`
 	// Deferred is true for a move that the hourly limit puts off.
 	Deferred bool `json:"deferred"`
 }

@@ -20,7 +20,7 @@ func (p *planner) workloadHold(s *subject) reason.Why {
 	for _, guard := range []struct {
 		ask   func(*cluster.Workload) reason.Why
 		about []*cluster.Workload
-	}{{unread, kin}, {p.rollout, kin}, {scaling, kin}, {p.anyUnavailable, kin}, {p.backOff, members}, {p.unsettled, members}} {
+	}{{unread, kin}, {stillReleased, kin}, {p.rollout, kin}, {scaling, kin}, {p.anyUnavailable, kin}, {p.backOff, members}, {p.unsettled, members}} {
 		for _, w := range guard.about {
 			if why := guard.ask(w); why.Blocks() {
 				if len(guard.about) > 1 {

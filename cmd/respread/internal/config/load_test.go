@@ -240,7 +240,7 @@ func TestFaultsNameTheSettingAndItsSource(t *testing.T) {
 		`critical-selector (from config file c.yaml): expected a plain value`:         {file: "critical-selector: {a: b}"},
 		`line 1: YAML reads !canary as a tag`:                                         {file: "critical-selector: !canary"},
 		`dry-run (from config file c.yaml): "" is not true or false`:                  {file: "dry-run:"},
-		`"delete" is not one of evict, surge`:                                         flag("--strategy=delete"),
+		`"delete" is not one of auto, evict, surge`:                                         flag("--strategy=delete"),
 		`critical-namespaces (from flag --critical-namespaces): "a b" is not valid`:   flag("--critical-namespaces=a b"),
 		`windows (from environment variable RESPREAD_WINDOWS): window "Mon 9-5"`:      env("RESPREAD_WINDOWS=Mon 9-5"),
 		`"8080" is not an address`:                                                    flag("--listen=8080"),

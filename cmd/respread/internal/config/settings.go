@@ -74,7 +74,7 @@ func (s *Settings) table() []setting {
 		{"steer", Policy, "true", "Steer the replacement to a better node", boolean(&p.Steer)},
 		{"steer-with", Policy, "taints", "How to steer: taints on other nodes, or a scheduling gate on the replacement", choice(&p.SteerWith, "way", rebalance.SteerTaints, rebalance.SteerGate)},
 		{"steer-limit", Policy, "20", "The most nodes to taint for one move", number(&p.SteerLimit, 1, 100)},
-		{"strategy", Policy, "evict", "How to move a replica: evict, or surge to start its replacement first", choice(&p.Strategy, "name", state.Evict, state.Surge)},
+		{"strategy", Policy, "auto", "How to move a replica: surge starts its replacement first, evict does not, and auto surges where it can", choice(&p.Strategy, "name", state.Auto, state.Evict, state.Surge)},
 		{"max-moves-per-hour", Policy, "20", "The most evictions in any hour; 0 allows none", number(&p.MovesPerHour, 0, 1000)},
 		{"restack-limit", Policy, "3", "Back off from a workload whose layout gets worse again this often in a day; 0 never does", number(&p.RestackLimit, 0, math.MaxInt32)},
 		{"halt", Policy, "cluster", "What a stalled move stops: the whole cluster, or its own namespace", choice(&p.Halt, "scope", rebalance.HaltCluster, rebalance.HaltNamespace)},

@@ -1,0 +1,47 @@
+package cluster
+
+import (
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/respread/respread/state"
+)
+
+// findReleased sorts out the running pods that have the label of a released one.
+func (s *Snapshot) findReleased() {
+	var labelled []*Pod
+	for shape, pods := range s.ByShape {
+		if shape.Owner.Kind != "" && !shape.Owner.Is(Deployments) {
+			continue
+		}
+		for _, pod := range pods {
+			if !pod.Terminating && pod.Labels.Get(state.ReleasedLabel) != "" {
+				labelled = append(labelled, pod)
+			}
+		}
+	}
+	slices.SortFunc(labelled, func(a, b *Pod) int { return a.Compare(b.Key) })
+	for _, pod := range labelled {
+		w := s.ReleasedFrom(pod)
+		if w == nil {
+			s.FalselyReleased = append(s.FalselyReleased, pod)
+			continue
+		}
+		w.Released = append(w.Released, pod)
+		s.Released = append(s.Released, pod)
+	}
+}
+
+// ReleasedFrom returns the Deployment from whose ReplicaSet a surge took a pod, or nil.
+// Anyone can set a label, so the pod must be just as a release leaves it.
+func (s *Snapshot) ReleasedFrom(pod *Pod) *Workload {
+	if pod.Labels.Get(state.ReleasedLabel) == "" || pod.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey) != "" {
+		return nil
+	}
+	w := s.Workload(state.Workload{Kind: pod.ReleasedBy.Kind, Namespace: pod.Namespace, Name: pod.ReleasedBy.Name})
+	if w == nil || w.UID != pod.ReleasedBy.UID || !Selector(w.Selector).Matches(pod.Labels.Set) {
+		return nil
+	}
+	return w
+}
