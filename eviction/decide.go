@@ -2,11 +2,8 @@ package eviction
 
 import (
 	"errors"
-	"fmt"
-	"regexp"
+	"slices"
 	"time"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/respread/respread/state"
 )
@@ -27,60 +24,30 @@ const (
 	interrupted = "it was interrupted before the eviction"
 )
 
-// act is a write to anything but the record.
-type act string
-
-const (
-	actSteer   act = "steer"
-	actUnsteer act = "unsteer"
-	actUngate  act = "ungate"
-	actRelease act = "release"
-	actUndo    act = "undo"
-	actEvict   act = "evict"
-)
-
-// decision is a move's next step. What is set is done in the order of the fields.
-type decision struct {
-	confirm bool
-	record  state.StepName
-	act     act
-	outcome state.Outcome
-	// detail explains an outcome or an undo.
-	detail string
-	wait   time.Duration
-	// leave gives the move up to the next process, and err does so as a fault.
-	leave bool
-	err   error
-}
-
-func end(outcome state.Outcome, format string, args ...any) decision {
-	return decision{outcome: outcome, detail: fmt.Sprintf(format, args...)}
-}
-
-// decide returns the next step of any move, for any goal.
+// decide returns the next step of any move, for any goal. Steering that has done its work comes off first.
 func (s situation) decide() decision {
 	d := s.next()
-	// Neither is tried again before another step, so that what will not come off holds nothing up.
-	switch {
-	case !s.justUngated && s.mayHaveGatedPods():
+	// Neither is tried twice in a row, so that what will not come off holds nothing up.
+	if s.mayHaveGatedPods() && !slices.Contains(s.tidied, actUngate) {
 		return decision{act: actUngate}
-	case s.steering && !s.justUnsteered && (d.outcome != "" || s.goal == goalStop || s.steeringIsSpent()):
-		return decision{act: actUnsteer}
-	default:
-		return d
 	}
+	isOver := d.outcome != "" || s.goal == goalStop
+	if s.steering && (isOver || s.steeringIsSpent()) && !slices.Contains(s.tidied, actUnsteer) {
+		return decision{act: actUnsteer}
+	}
+	return d
 }
 
 func (s situation) next() decision {
 	switch {
-	case s.objection != "":
-		return end(state.Abandoned, "%s", s.objection)
-	case s.phase() == phasePreparing || s.unsent:
+	case s.calledOff != "":
+		return end(state.Abandoned, "%s", s.calledOff)
+	case s.phase() == phasePreparing || s.recordWasSlow:
 		return s.prepare()
-	case s.goal == goalStop && s.reached(state.StepEvicting), s.goal == goalStop && s.Evicted:
+	case s.goal == goalStop && (s.reached(state.StepEvicting) || s.Evicted):
 		return decision{leave: true}
 	case s.view == nil:
-		return s.poll()
+		return s.awaitView()
 	case s.phase() == phaseEvicting:
 		return s.resolveEviction()
 	case s.goal != goalStop && s.To != "" && !s.reached(state.StepBound):
@@ -96,7 +63,25 @@ func (s situation) next() decision {
 
 // needsView is false where the record and the memory decide alone.
 func (s situation) needsView() bool {
-	return s.decide().wait > 0 && s.phase() != phasePreparing
+	if s.phase() == phasePreparing {
+		return false
+	}
+	return s.decide().wait > 0 || s.hasBeenBlindTooLong()
+}
+
+// awaitView gives up on a move that cannot be looked at, since it would keep all others waiting for ever.
+func (s situation) awaitView() decision {
+	if !s.hasBeenBlindTooLong() {
+		return s.poll()
+	}
+	if s.phase() == phaseSurging {
+		return s.stillReleased("the API server has not shown the pods of %s for %s", s.Workload, s.timeout)
+	}
+	return end(state.Stalled, "the API server has not shown the pods of %s for %s", s.Workload, s.timeout)
+}
+
+func (s situation) hasBeenBlindTooLong() bool {
+	return !s.blindSince.IsZero() && s.stalls(s.now.Sub(s.blindSince))
 }
 
 func (s situation) poll() decision {
@@ -104,14 +89,15 @@ func (s situation) poll() decision {
 	if len(s.Steps) > 0 {
 		waited = s.age(s.Steps[len(s.Steps)-1].Name)
 	}
+	longest := maxPoll
 	if s.Gated && s.steering {
-		waited = min(waited, 10*gatePoll)
+		longest = gatePoll
 	}
-	return decision{wait: min(max(waited/10, minPoll), maxPoll)}
+	return decision{wait: min(max(waited/10, minPoll), longest)}
 }
 
+// prepare takes a move from its plan to the eviction or the release of its pod.
 func (s situation) prepare() decision {
-	steers := steers(s.Move)
 	switch {
 	case s.goal == goalStop:
 		return end(state.Abandoned, "respread was stopped before the eviction")
@@ -119,104 +105,29 @@ func (s situation) prepare() decision {
 		return end(state.Abandoned, interrupted)
 	case !s.reached(state.StepPlanned):
 		return decision{record: state.StepPlanned}
+	case !isSteered(s.Move):
+		return s.takePod()
 	case errors.As(s.failure(actSteer), new(CalledOff)):
 		return end(state.Abandoned, "%v", s.last.err)
 	case s.failure(actSteer) != nil:
 		return end(state.Refused, "%v", s.last.err)
-	case steers && s.last.act != actSteer:
+	case !s.reached(state.StepSteered) && s.last.act != actSteer:
 		return decision{act: actSteer}
-	case steers && !s.reached(state.StepSteered):
+	case !s.reached(state.StepSteered):
 		return decision{record: state.StepSteered}
-	case steers && s.age(state.StepSteered) < steeringLag:
+	case s.age(state.StepSteered) < steeringLag:
 		return decision{wait: steeringLag - s.age(state.StepSteered)}
-	case steers && s.age(state.StepSteered) > steeringSlack-maxPoll-announceLag:
+	case s.age(state.StepSteered) > steeringSlack-maxPoll-announceLag:
 		return end(state.Abandoned, "it was so slow to start that the steering would expire too soon")
+	default:
+		return s.takePod()
 	}
-	d := decision{confirm: steers || s.age(state.StepPlanned) > announceLag, record: state.StepEvicting, act: actEvict}
+}
+
+func (s situation) takePod() decision {
+	planIsOld := isSteered(s.Move) || s.age(state.StepPlanned) > announceLag
 	if s.Strategy == state.Surge {
-		d.record, d.act = state.StepReleasing, actRelease
+		return decision{confirm: planIsOld, record: state.StepReleasing, act: actRelease}
 	}
-	return d
-}
-
-// resolveEviction learns the fate of an eviction that was not plainly accepted. It never sends another.
-func (s situation) resolveEviction() decision {
-	switch err := s.failure(actEvict); {
-	case apierrors.IsNotFound(err), apierrors.IsConflict(err) && s.victim == nil:
-		return end(state.Abandoned, "pod %s left before it could be evicted", s.Pod)
-	case hadNoEffect(err):
-		return end(state.Refused, "%s", describe(err))
-	case s.victim == nil:
-		return decision{record: state.StepEvicted}
-	case s.age(state.StepEvicting) <= doubtPeriod:
-		return s.poll()
-	case err == nil:
-		return end(state.Abandoned, interrupted)
-	default:
-		return end(state.Refused, "the eviction did not take effect: %s", describe(err))
-	}
-}
-
-// Only its text tells a 500 that came before the write from etcd's, whose write may still land.
-var stoppedBeforeTheWrite = regexp.MustCompile(`^(admission webhook ".*" denied the request|Internal error occurred: failed calling webhook|This pod has more than one PodDisruptionBudget)`)
-
-// hadNoEffect reports whether a write to the victim certainly did nothing, so that there is no doubt to wait out.
-func hadNoEffect(err error) bool {
-	failure, answered := errors.AsType[*apierrors.StatusError](err)
-	return saidNo(err) || answered && stoppedBeforeTheWrite.MatchString(failure.Error())
-}
-
-func (s situation) awaitReplacement() decision {
-	switch {
-	case s.workload == nil:
-		return end(state.Abandoned, "%s was deleted", s.Workload)
-	case s.isAvailable(s.replacement):
-		return s.verify()
-	case s.allAvailable():
-		return end(state.Abandoned, "%s was scaled down, and needs no replacement", s.Workload)
-	case s.stalls(s.replacementAge()):
-		return end(state.Stalled, "%s after %s", s.progress(), s.timeout)
-	default:
-		return s.poll()
-	}
-}
-
-// replacementAge is how long the replacement has had. It may need the old pod's name, disk,
-// port or quota, so its time starts when that pod is gone, or should be, and its gate is off.
-func (s situation) replacementAge() time.Duration {
-	free := s.blockedAt
-	if s.replacement != nil && s.replacement.CreationTimestamp.After(free) {
-		free = s.replacement.CreationTimestamp.Time
-	}
-	evicted := s.age(state.StepEvicted)
-	return min(max(min(evicted, s.now.Sub(free)), evicted-s.grace()), s.now.Sub(s.ungatedAt))
-}
-
-// verify judges where the replacement landed, once the statuses that the next move relies on show it.
-func (s situation) verify() decision {
-	switch patient := min(s.age(state.StepEvicted), s.age(state.StepAvailable)) <= statusLag; {
-	case patient && (s.unjudged != nil || !s.statusesAreCurrent()):
-		return s.poll()
-	case s.unjudged != nil:
-		return decision{err: s.unjudged}
-	case s.helped:
-		return end(state.Spread, "replacement %s is available on node %s", s.Replacement, s.To)
-	default:
-		return end(state.NoGain, "replacement %s landed on node %s, which is no better", s.Replacement, s.To)
-	}
-}
-
-func (s situation) statusesAreCurrent() bool {
-	if s.workload.reported < s.available(s.others) {
-		return false
-	}
-	if s.budget == nil {
-		return true
-	}
-	status := s.budget.Status
-	_, charged := status.DisruptedPods[s.Pod]
-	if s.Strategy == state.Surge {
-		return !charged && status.CurrentHealthy >= status.DesiredHealthy
-	}
-	return !charged && status.DisruptionsAllowed > 0
+	return decision{confirm: planIsOld, record: state.StepEvicting, act: actEvict}
 }

@@ -1,12 +1,16 @@
 package eviction
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/respread/respread/state"
 )
+
+// One rule covers whatever happens during a surge: the workload never has fewer available replicas
+// than it would have had without the move, and the released pod goes as soon as it is of no use.
 
 // adoptionLag is how long a ReplicaSet is given to take a pod back and drop the extra one.
 const adoptionLag = 5 * time.Second
@@ -15,14 +19,12 @@ const adoptionLag = 5 * time.Second
 func (s situation) surge() decision {
 	wasReleased := s.seenReleased || s.reached(state.StepBound) || s.reached(state.StepUndoing)
 	switch {
+	case s.MayEvict && isDenial(s.failure(actRelease)):
+		return decision{noSurge: fmt.Sprintf("the release was refused: %v", s.last.err)}
 	case hadNoEffect(s.failure(actRelease)):
 		return end(state.Refused, "%v", s.last.err)
-	case s.victim == nil && s.reached(state.StepEvicting):
-		return decision{record: state.StepEvicted}
-	case s.victim == nil && s.undoneBecause != "":
-		return end(state.Abandoned, "the surge was undone: %s", s.undoneBecause)
 	case s.victim == nil:
-		return end(state.Abandoned, "pod %s left by itself", s.Pod)
+		return s.afterPodLeft()
 	case !s.released() && wasReleased:
 		return s.awaitAdoption()
 	case !s.released() && s.age(state.StepReleasing) > doubtPeriod:
@@ -35,7 +37,7 @@ func (s situation) surge() decision {
 	switch {
 	case d.act == actUndo && !s.reached(state.StepUndoing):
 		// The replacement may become Ready meanwhile, so the undo waits for the next look.
-		return decision{record: state.StepUndoing}
+		return decision{record: state.StepUndoing, why: d.why}
 	case s.goal == goalStop && d.act != actUndo:
 		return decision{leave: true}
 	case d.act == actEvict && s.last.act != actEvict:
@@ -46,69 +48,131 @@ func (s situation) surge() decision {
 
 // settle decides whether a released pod is evicted, handed back, or left to serve for now.
 func (s situation) settle() decision {
-	late := s.age(state.StepReleasing) > s.timeout
 	switch {
 	case s.goal == goalHandBack && s.set == nil:
 		return decision{err: fmt.Errorf("pod %s/%s cannot be evicted and has no ReplicaSet to go back to: delete it yourself", s.Workload.Namespace, s.Pod)}
 	case s.goal == goalHandBack:
-		return s.undo("the pod could not be evicted")
-	case s.workload == nil && formerOwner(s.victim) != nil:
-		// The garbage collector is about to delete the pod, or to orphan it.
-		if s.stalls(s.now.Sub(s.since)) {
-			return end(state.Stalled, "%s was deleted, and pod %s is still there", s.Workload, s.Pod)
-		}
-	case s.workload == nil && s.set != nil:
-		return s.undo(s.Workload.String() + " was deleted, but not its ReplicaSet")
-	case s.workload == nil, s.setIsFull() && (s.allAvailable() || late):
-		return s.evictSpare()
+		return s.undo(because("the pod could not be evicted"))
+	case s.workload == nil && deploymentOwner(s.victim) != nil:
+		return s.awaitGarbageCollector()
+	case s.workload == nil:
+		return s.undo(because("%s was deleted", s.Workload))
+	case s.victimIsSpare():
+		return s.removeSpare()
 	case s.setHasRoom():
-		if why := s.whyUndo(late); why != "" {
+		return s.undoIfUnwanted()
+	case s.stalls(s.age(state.StepReleasing)):
+		return s.stillReleased("%s after %s, and pod %s serves on", s.progress(), s.timeout, s.Pod)
+	default:
+		return s.poll()
+	}
+}
+
+func (s situation) isLate() bool { return s.age(state.StepReleasing) > s.timeout }
+
+// victimIsSpare reports whether the workload would be no better off with the released pod, had there been no move.
+func (s situation) victimIsSpare() bool {
+	switch {
+	case hasFinished(s.victim):
+		return true
+	case s.set == nil:
+		return s.allAvailable() || s.isLate()
+	case s.setIsFull():
+		return true
+	default:
+		// A pod that is not Ready may recover, so it stays until its replacement is there.
+		return !isReady(s.victim) && s.isAvailable(s.replacement)
+	}
+}
+
+// removeSpare evicts the pod once its budget counts the replacement.
+func (s situation) removeSpare() decision {
+	evict, refusal := decision{act: actEvict}, s.failure(actEvict)
+	// Whether a budget lets a pod go that is not Ready, only the API server can say.
+	if isReady(s.victim) && s.budget != nil && s.budget.Status.DisruptionsAllowed < 1 {
+		evict, refusal = s.poll(), fmt.Errorf("PodDisruptionBudget %s allows no disruption", s.budget.Name)
+	}
+	if refusal != nil || s.last.act == actUndo {
+		if why, harmless := s.whyHandBackSpare(); harmless {
 			return s.undo(why)
 		}
-	case s.stalls(s.age(state.StepReleasing)):
-		return end(state.Stalled, "%s after %s, and pod %s serves on", s.progress(), s.timeout, s.Pod)
 	}
-	return s.poll()
+	tried := min(s.age(state.StepReleasing), s.age(state.StepAvailable))
+	return s.retry(evict, refusal, tried, "evicted")
 }
 
-func (s situation) whyUndo(late bool) string {
+// whyHandBackSpare finds the cases in which the ReplicaSet may delete a pod that cannot be evicted:
+// it would have deleted one without the move too, or the one that it deletes does not serve.
+func (s situation) whyHandBackSpare() (why explanation, harmless bool) {
 	switch {
-	case s.goal == goalStop:
-		return "respread was stopped"
-	case late:
-		return fmt.Sprintf("%s after %s", s.progress(), s.timeout)
-	case s.workload.Generation != s.Before.Generation:
-		return s.Workload.String() + " has changed, or the move's record was lost"
-	case s.To != "" && s.unjudged == nil && !s.helped:
-		return "the replacement was bound to node " + s.To + ", which is no better"
+	case s.set == nil || hasFinished(s.victim):
+		return explanation{}, false
+	case wantedBy(s.set) == 0 || wantedBy(s.set) < s.Before.Desired:
+		return because("ReplicaSet %s was scaled down", s.set.Name), true
+	case !isReady(s.victim):
+		return because("pod %s is no longer Ready", s.Pod), true
+	default:
+		return explanation{}, false
+	}
+}
+
+// undoIfUnwanted is asked while an undo costs nothing. A change of scale is no reason for one.
+func (s situation) undoIfUnwanted() decision {
+	switch {
 	case s.reached(state.StepUndoing):
-		return "it was being undone"
+		return s.undo(s.recordedExplanation())
+	case s.goal == goalStop:
+		return s.undo(because("respread was stopped"))
+	case s.goal == goalSettle:
+		return s.undo(because("respread was told to clean up"))
+	case !s.reached(state.StepPlanned):
+		return s.undo(because("the move's record was lost"))
+	case s.rollingOut:
+		return s.undo(because("a rollout of %s has begun", s.Workload))
+	case s.isLate():
+		return s.undo(s.whyLate())
+	case s.To != "" && s.judgingErr == nil && !s.helped && !isReady(s.replacement):
+		return s.undo(explanation{detail: "the replacement was bound to node " + s.To + ", which is no better", cause: state.NoBetterNode})
+	default:
+		return s.poll()
 	}
-	return ""
 }
 
-func (s situation) undo(why string) decision {
-	return s.retry(decision{act: actUndo, detail: why}, s.failure(actUndo), s.age(state.StepUndoing), "handed back")
+func (s situation) whyLate() explanation {
+	if isReady(s.replacement) {
+		return because("replacement %s is Ready on node %s, but other replicas are not after %s", s.Replacement, s.To, s.timeout)
+	}
+	waitingFor := s.waitingFor()
+	return explanation{
+		detail: fmt.Sprintf("%s after %s: it was waiting for %s", s.progress(), s.timeout, waitingFor),
+		cause:  state.NeverReady, waitingFor: waitingFor,
+	}
 }
 
-// evictSpare evicts the pod once its budget counts the replacement.
-func (s situation) evictSpare() decision {
-	d, failure := decision{act: actEvict}, s.failure(actEvict)
-	if s.budget != nil && s.budget.Status.DisruptionsAllowed < 1 {
-		d, failure = s.poll(), fmt.Errorf("PodDisruptionBudget %s allows no disruption", s.budget.Name)
+// recordedExplanation returns why the surge is being undone, which was recorded with that step.
+func (s situation) recordedExplanation() explanation {
+	why := explanation{detail: s.Detail, cause: s.Cause, waitingFor: s.WaitingFor}
+	if why.detail == "" {
+		why.detail = "pod " + s.Pod + " is back in its ReplicaSet"
 	}
-	return s.retry(d, failure, min(s.age(state.StepReleasing), s.age(state.StepAvailable)), "evicted")
+	return why
+}
+
+func (s situation) undo(why explanation) decision {
+	return s.retry(decision{act: actUndo, why: why}, s.failure(actUndo), s.age(state.StepUndoing), "handed back")
 }
 
 // retry repeats an act that failed, ever more slowly, until the move stalls. That is safe: it can hit no other pod.
-func (s situation) retry(d decision, failure error, tried time.Duration, done string) decision {
+func (s situation) retry(d decision, failure error, tried time.Duration, pastParticiple string) decision {
 	switch {
 	case failure == nil:
 		return d
 	case s.goal == goalStop || s.goal == goalHandBack:
 		return decision{err: failure}
+	case s.stalls(tried) && isReady(s.victim):
+		return s.stillReleased("pod %s serves on beside its replacement, since it cannot be %s: %s", s.Pod, pastParticiple, describe(failure))
 	case s.stalls(tried):
-		return end(state.Stalled, "pod %s serves on beside its replacement, since it cannot be %s: %s", s.Pod, done, describe(failure))
+		return s.stillReleased("pod %s is not Ready, and cannot be %s: %s", s.Pod, pastParticiple, describe(failure))
 	case s.now.Sub(s.last.at) < time.Second+tried/4:
 		return s.poll()
 	default:
@@ -116,18 +180,55 @@ func (s situation) retry(d decision, failure error, tried time.Duration, done st
 	}
 }
 
-// awaitAdoption ends a surge whose pod has its label back.
-func (s situation) awaitAdoption() decision {
-	taken := s.adopted() && (s.workload == nil || len(s.others) < s.workload.desired)
-	switch {
-	case !s.reached(state.StepUndoing):
-		return decision{record: state.StepUndoing}
-	case !taken && min(s.age(state.StepUndoing), s.now.Sub(s.last.at)) <= adoptionLag:
-		return s.poll()
-	case !s.adopted() && s.set == nil && s.victim.Labels[hashLabel] != "":
-		// With no ReplicaSet to adopt it, the pod would be there for good.
-		return decision{act: actRelease}
-	default:
-		return end(state.Abandoned, "the surge was undone: %s", cmp.Or(s.undoneBecause, "pod "+s.Pod+" is back in its ReplicaSet"))
+// stillReleased ends a surge whose pod cannot be settled now. No replica is missing, so other moves go on.
+func (s situation) stillReleased(format string, args ...any) decision {
+	d := end(state.Stalled, format, args...)
+	d.why.cause = state.StillReleased
+	return d
+}
+
+// awaitGarbageCollector waits until the pod of a deleted Deployment is deleted too, or orphaned.
+func (s situation) awaitGarbageCollector() decision {
+	if s.stalls(s.now.Sub(s.since)) {
+		return s.stillReleased("%s was deleted, and pod %s is still there", s.Workload, s.Pod)
 	}
+	return s.poll()
+}
+
+// afterPodLeft finds out who removed the released pod.
+func (s situation) afterPodLeft() decision {
+	evicting, mayHaveEvicted := s.Reached(state.StepEvicting)
+	undoing, mayHaveUndone := s.Reached(state.StepUndoing)
+	evictionWasRefused := hadNoEffect(s.failure(actEvict)) && !s.detached
+	switch {
+	case mayHaveEvicted && !evictionWasRefused && s.last.act != actUndo && !undoing.After(evicting):
+		return decision{record: state.StepEvicted}
+	case mayHaveUndone:
+		return s.undone()
+	case s.workload == nil:
+		return end(state.Abandoned, "%s was deleted", s.Workload)
+	case s.isAvailable(s.replacement):
+		return end(state.Abandoned, "pod %s left by itself; replacement %s is available on node %s", s.Pod, s.Replacement, s.To)
+	default:
+		return end(state.Abandoned, "pod %s left by itself", s.Pod)
+	}
+}
+
+// awaitAdoption ends a surge whose pod has its label back, once the ReplicaSet has dropped its extra pod.
+func (s situation) awaitAdoption() decision {
+	if !s.reached(state.StepUndoing) {
+		return decision{record: state.StepUndoing}
+	}
+	adopted := s.set != nil && metav1.IsControlledBy(s.victim, s.set) && len(s.podsOfSet()) < wantedBy(s.set)
+	waited := min(s.age(state.StepUndoing), s.now.Sub(s.last.at))
+	if !adopted && waited <= adoptionLag {
+		return s.poll()
+	}
+	return s.undone()
+}
+
+func (s situation) undone() decision {
+	why := s.recordedExplanation()
+	why.detail = "the surge was undone: " + why.detail
+	return decision{outcome: state.Abandoned, why: why}
 }

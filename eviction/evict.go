@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
@@ -82,8 +80,8 @@ func (f *Flight) vet(ctx context.Context) (*corev1.Pod, error) {
 	if i < 0 {
 		return nil, CalledOff(fmt.Sprintf("pod %s is no longer a replica on node %s", f.move.Pod, f.move.From))
 	}
-	if f.move.Strategy == state.Surge && pods[i].Labels[hashLabel] == "" {
-		return nil, CalledOff("pod " + f.move.Pod + " has lost its " + hashLabel)
+	if f.move.Strategy == state.Surge && (pods[i].Labels[hashLabel] == "" || metav1.GetControllerOfNoCopy(&pods[i]) == nil) {
+		return nil, CalledOff("pod " + f.move.Pod + " has left its ReplicaSet")
 	}
 	return &pods[i], nil
 }
@@ -94,24 +92,6 @@ func (f *Flight) evict(ctx context.Context, victim *corev1.Pod, mode mode) error
 		drainer.DryRunStrategy = cmdutil.DryRunServer
 	}
 	return drainer.EvictPod(*victim, policyv1.SchemeGroupVersion)
-}
-
-// saidNo reports whether the API server refused a request, so that it had no effect.
-func saidNo(err error) bool {
-	var status apierrors.APIStatus
-	if !errors.As(err, &status) {
-		return false
-	}
-	code := status.Status().Code
-	return code >= http.StatusBadRequest && code < http.StatusInternalServerError && code != http.StatusRequestTimeout
-}
-
-// describe adds the cause, which names the budget.
-func describe(err error) string {
-	if cause, ok := apierrors.StatusCause(err, policyv1.DisruptionBudgetCause); ok {
-		return err.Error() + " " + cause.Message
-	}
-	return err.Error()
 }
 
 // pinnedClient makes the drain helper's eviction safe: it can hit only the pod with

@@ -17,7 +17,7 @@ import (
 
 // Moves are tested against the real control plane in e2e. This is about the one request.
 func TestAnEvictionIsSentOnceForOnePodWithItsOwnGrace(t *testing.T) {
-	for code, wantSaidNo := range map[int]bool{http.StatusTooManyRequests: true, http.StatusServiceUnavailable: false, http.StatusRequestTimeout: false} {
+	for code, wantRefusal := range map[int]bool{http.StatusTooManyRequests: true, http.StatusServiceUnavailable: false, http.StatusRequestTimeout: false} {
 		received := make(chan policyv1.Eviction, 20)
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			var eviction policyv1.Eviction
@@ -31,8 +31,8 @@ func TestAnEvictionIsSentOnceForOnePodWithItsOwnGrace(t *testing.T) {
 		f := &Flight{mover: &Mover{Client: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}, move: &state.Move{PodUID: "uid-1"}}
 		err := f.evict(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-1"}}, forReal)
 		server.Close()
-		if err == nil || saidNo(err) != wantSaidNo || len(received) != 1 {
-			t.Fatalf("%d: sent %d requests, and took %v for a refusal: %t", code, len(received), err, saidNo(err))
+		if err == nil || isRefusal(err) != wantRefusal || len(received) != 1 {
+			t.Fatalf("%d: sent %d requests, and took %v for a refusal: %t", code, len(received), err, isRefusal(err))
 		}
 		if options := (<-received).DeleteOptions; *options.Preconditions.UID != "uid-1" || options.GracePeriodSeconds != nil {
 			t.Errorf("%d: sent %+v", code, options)

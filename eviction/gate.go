@@ -28,8 +28,8 @@ const (
 
 	// switchOnTime is how long the policy may take to follow a new Gate.
 	switchOnTime = 10 * time.Second
-	// detourTime is the most that is spent on anything else while a pod may be gated.
-	detourTime = 2 * time.Second
+	// maxDelayWhileGated is the most that is spent on anything else while a pod may be gated.
+	maxDelayWhileGated = 2 * time.Second
 )
 
 // gate steers the replacement itself. While the object Gate exists, the chart's MutatingAdmissionPolicy
@@ -79,7 +79,7 @@ func (g gate) apply(ctx context.Context, move state.Move, expiry time.Time) erro
 		if spec.Owner != "" {
 			seen, last = g.put(ctx, spec, dryRun)
 		}
-		if saidNo(last) || errors.As(last, new(CalledOff)) {
+		if isRefusal(last) || errors.As(last, new(CalledOff)) {
 			return false, last
 		}
 		return seen == move.ID, g.Recorder.Fence()
@@ -136,7 +136,7 @@ func (g gate) put(ctx context.Context, spec gateSpec, mode mode) (inForce string
 
 // switchOff waits until the policy has noticed, so that a list then shows the pods that it gated.
 func (g gate) switchOff(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, detourTime)
+	ctx, cancel := context.WithTimeout(ctx, maxDelayWhileGated)
 	defer cancel()
 	if err := g.Recorder.Fence(); err != nil {
 		return err
@@ -231,7 +231,7 @@ func (g gate) open(ctx context.Context, move state.Move, pods []*corev1.Pod) err
 }
 
 func (g gate) nominate(ctx context.Context, move state.Move, pod *corev1.Pod) error {
-	asking, cancel := context.WithTimeout(ctx, detourTime)
+	asking, cancel := context.WithTimeout(ctx, maxDelayWhileGated)
 	node, err := g.advisor.Nominate(asking, move)
 	cancel()
 	if err != nil {
@@ -241,12 +241,12 @@ func (g gate) nominate(ctx context.Context, move state.Move, pod *corev1.Pod) er
 	if node == "" {
 		return nil
 	}
-	ctx, cancel = context.WithTimeout(ctx, detourTime)
+	ctx, cancel = context.WithTimeout(ctx, maxDelayWhileGated)
 	defer cancel()
 	// One lost request should not waste an eviction.
 	_ = wait.PollUntilContextCancel(ctx, minPoll, true, func(ctx context.Context) (bool, error) {
 		err = g.patchGated(ctx, pod, forReal, "status", fields{"nominatedNodeName": node})
-		return err == nil || saidNo(err), g.Recorder.Fence()
+		return err == nil || isRefusal(err), g.Recorder.Fence()
 	})
 	return err
 }

@@ -78,7 +78,7 @@ func TestEachWriteOfAMoveGoesWrong(t *testing.T) {
 	}
 	for _, write := range []string{"undoing", "undo"} {
 		for _, fault := range faults {
-			row{fmt.Sprint("undo/", write, "/", fault), state.Surge, world{at: write, fault: fault, startUp: never}, undone, moveTimeout}.run(t)
+			row{fmt.Sprint("undo/", write, "/", fault), state.Surge, world{cluster: cluster{startUp: never}, at: write, fault: fault}, undone, moveTimeout}.run(t)
 		}
 	}
 }
@@ -110,12 +110,12 @@ func TestEachWriteOfTheGateGoesWrong(t *testing.T) {
 		{"no policy", state.Evict, world{gates: true, noPolicy: true}, "refused: the chart's MutatingAdmissionPolicy did not take effect", switchOnTime},
 		{"Gate refused", state.Evict, world{gates: true, at: "switch on", fault: refused}, "refused: patch gates", 0},
 		{"pods cannot be patched", state.Evict, world{gates: true, at: "try to ungate", fault: refused}, "refused: the gate could not be removed again", 0},
-		{"the workload cannot be read", state.Evict, world{gates: true, blind: 40 * time.Second}, spread, time.Minute},
+		{"the workload cannot be read", state.Evict, world{gates: true, blindTo: "web", blind: 40 * time.Second}, spread, time.Minute},
 		{"nomination refused", state.Evict, world{gates: true, at: "nominate", fault: refused}, "no-gain: ", time.Minute},
 		{"Gate cannot be deleted", state.Evict, world{gates: true, at: "switch off", fault: refused}, spread, time.Minute},
 		{"gate cannot be removed", state.Evict, world{gates: true, at: "ungate", fault: refused}, "stalled: replacement web-2 is not scheduled", moveTimeout},
-		{"slow to stop", state.Evict, world{gates: true, kind: statefulSet, grace: time.Minute, shutDown: time.Minute}, spread, 2 * time.Minute},
-		{"stops after the expiry", state.Evict, world{gates: true, kind: statefulSet, grace: time.Minute, shutDown: 100 * time.Second, startUp: time.Second}, "no-gain: ", 0},
+		{"slow to stop", state.Evict, world{cluster: cluster{kind: statefulSet, grace: time.Minute, shutDown: time.Minute}, gates: true}, spread, 2 * time.Minute},
+		{"stops after the expiry", state.Evict, world{cluster: cluster{kind: statefulSet, grace: time.Minute, shutDown: 100 * time.Second, startUp: time.Second}, gates: true}, "no-gain: ", 0},
 	} {
 		r.run(t)
 	}
@@ -128,30 +128,38 @@ func TestRefusalsAndTimeouts(t *testing.T) {
 		{"taint cannot be removed", state.Evict, world{at: "untaint", fault: refused}, spread, 0},
 		{"eviction refused", state.Evict, world{at: "evict", fault: refusedOnce}, "refused: ", 0},
 		{"release refused", state.Surge, world{at: "release", fault: refused}, "refused: patch pods web-0", 0},
+		{"release refused under auto", state.Surge, world{mayEvict: true, at: "release", fault: refused}, spread, time.Minute},
 		{"spare pod refused once", state.Surge, world{at: "evict", fault: refusedOnce}, spread, 0},
 		{"spare pod always refused", state.Surge, world{at: "evict", fault: refused}, "stalled: pod web-0 serves on beside its replacement, since it cannot be evicted", time.Minute + moveTimeout},
-		{"undo always refused", state.Surge, world{at: "undo", fault: refused, startUp: never}, "stalled: pod web-0 serves on beside its replacement, since it cannot be handed back", 2 * moveTimeout},
-		{"undo refused until the replacement is available", state.Surge, world{at: "undo", fault: refused, ignoresTaint: true}, "no-gain: ", time.Minute},
+		{"undo always refused", state.Surge, world{cluster: cluster{startUp: never}, at: "undo", fault: refused}, "stalled: pod web-0 serves on beside its replacement, since it cannot be handed back", 2 * moveTimeout},
+		{"undo refused until the replacement is available", state.Surge, world{cluster: cluster{ignoresTaint: true}, at: "undo", fault: refused}, "no-gain: ", time.Minute},
 
 		{"one slow record is made again", state.Evict, world{at: "evicting", fault: slowOnce}, spread, 0},
 		{"one slow record of a surge", state.Surge, world{at: "releasing", fault: slowOnce}, spread, 0},
 		{"each record is slow", state.Evict, world{at: "evicting", fault: slow}, "abandoned: the journal was so slow", 0},
 		{"a lost eviction is ruled out in time", state.Evict, world{at: "evict", fault: lostRequest}, "refused: ", doubtPeriod},
 
-		{"lands no better", state.Evict, world{ignoresTaint: true}, "no-gain: replacement web-2 landed on node n1", time.Minute},
-		{"surge lands no better", state.Surge, world{ignoresTaint: true}, undone + "the replacement was bound to node n1", time.Second},
-		{"just in time", state.Evict, world{startUp: moveTimeout - 5*time.Second}, spread, moveTimeout},
-		{"never Ready", state.Evict, world{startUp: never}, "stalled: " + unavailable, moveTimeout},
-		{"a successor keeps to the first timeout", state.Evict, world{startUp: never, at: "bound", fault: killAfter}, "stalled: " + unavailable, moveTimeout},
-		{"surge never Ready", state.Surge, world{startUp: never}, undone + unavailable, moveTimeout},
-		{"surge Ready but never available", state.Surge, world{minReady: long}, "stalled: " + unavailable + ", and pod web-0 serves on", moveTimeout},
+		{"lands no better", state.Evict, world{cluster: cluster{ignoresTaint: true}}, "no-gain: replacement web-2 landed on node n1", time.Minute},
+		{"surge lands no better", state.Surge, world{cluster: cluster{ignoresTaint: true}}, undone + "the replacement was bound to node n1", time.Second},
+		{"just in time", state.Evict, world{cluster: cluster{startUp: moveTimeout - 5*time.Second}}, spread, moveTimeout},
+		{"never Ready", state.Evict, world{cluster: cluster{startUp: never}}, "stalled: " + unavailable, moveTimeout},
+		{"a successor keeps to the first timeout", state.Evict, world{cluster: cluster{startUp: never}, at: "bound", fault: killAfter}, "stalled: " + unavailable, moveTimeout},
+		{"surge never Ready", state.Surge, world{cluster: cluster{startUp: never}}, undone + unavailable, moveTimeout},
+		{"surge Ready but never available", state.Surge, world{cluster: cluster{minReady: long}}, "stalled: " + unavailable + ", and pod web-0 serves on", moveTimeout},
 
-		{"slow to stop", state.Evict, world{kind: statefulSet, grace: long, shutDown: long}, spread, long + time.Minute},
-		{"slow to stop, with a successor", state.Evict, world{kind: statefulSet, grace: long, shutDown: long, at: "evicted", fault: killAfter}, spread, long + time.Minute},
-		{"never stops", state.Evict, world{kind: statefulSet, grace: long, shutDown: never}, "stalled: there is no replacement", long + moveTimeout},
-		{"stops after its grace period", state.Evict, world{kind: statefulSet, grace: time.Minute, shutDown: 100 * time.Second, startUp: time.Second}, "no-gain: ", 100 * time.Second},
-		{"grace that was not needed", state.Evict, world{kind: statefulSet, grace: long, startUp: never}, "stalled: ", moveTimeout},
-		{"grace that the replacement does not wait for", state.Evict, world{grace: long, shutDown: long, startUp: never}, "stalled: ", moveTimeout},
+		{"slow to stop", state.Evict, world{cluster: cluster{kind: statefulSet, grace: long, shutDown: long}}, spread, long + time.Minute},
+		{"slow to stop, with a successor", state.Evict, world{cluster: cluster{kind: statefulSet, grace: long, shutDown: long}, at: "evicted", fault: killAfter}, spread, long + time.Minute},
+		{"labels stripped by a webhook", state.Evict, world{stripsLabels: true}, spread + "2 is available on node n2", time.Minute},
+		{"labels stripped, and the reply lost", state.Evict, world{stripsLabels: true, at: "evict", fault: lostReply}, spread, time.Minute},
+		{"labels stripped after a surge", state.Surge, world{stripsLabels: true, at: "evict", fault: killAfter}, spread + "2 is available on node n2", time.Minute},
+		{"the workload is never read again", state.Evict, world{blindTo: "web", blind: never}, spread, time.Minute},
+		{"the workload of a surge is never read again", state.Surge, world{blindTo: "web", blind: never}, spread, time.Minute},
+		{"its pods are never read again", state.Evict, world{blindTo: "pods", blind: never}, "stalled: the API server has not shown", moveTimeout},
+		{"the pods of a surge are never read again", state.Surge, world{blindTo: "pods", blind: never}, "stalled: the API server has not shown", moveTimeout},
+		{"never stops", state.Evict, world{cluster: cluster{kind: statefulSet, grace: long, shutDown: never}}, "stalled: there is no replacement", long + moveTimeout},
+		{"stops after its grace period", state.Evict, world{cluster: cluster{kind: statefulSet, grace: time.Minute, shutDown: 100 * time.Second, startUp: time.Second}}, "no-gain: ", 100 * time.Second},
+		{"grace that was not needed", state.Evict, world{cluster: cluster{kind: statefulSet, grace: long, startUp: never}}, "stalled: ", moveTimeout},
+		{"grace that the replacement does not wait for", state.Evict, world{cluster: cluster{grace: long, shutDown: long, startUp: never}}, "stalled: ", moveTimeout},
 	} {
 		r.run(t)
 	}
@@ -168,6 +176,7 @@ func TestA500IsInDoubtOnlyIfTheWriteMayHaveBegun(t *testing.T) {
 		{"two budgets", state.Evict, answer("evict", twoBudgets), "refused: " + twoBudgets, steeringLag},
 		{"etcd fails", state.Evict, answer("evict", fromEtcd), "refused: the eviction did not take effect", doubtPeriod},
 		{"a webhook denies a release", state.Surge, answer("release", denied), "refused: patch pods web-0: " + denied, steeringLag},
+		{"a webhook is down at a release under auto", state.Surge, world{mayEvict: true, at: "release", fault: answered500, message: unreachable}, "refused: ", steeringLag},
 		{"etcd fails at a release", state.Surge, answer("release", fromEtcd), "abandoned: pod web-0 was never released", doubtPeriod},
 	} {
 		r.run(t)
@@ -179,7 +188,7 @@ func (r row) run(t *testing.T) {
 	t.Run(r.name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w, struck := &r.world, r.fault != refused && r.fault != slow
-			w.kind, w.startUp = cmp.Or(w.kind, deployment), cmp.Or(w.startUp, time.Minute)
+			w.startUp = cmp.Or(w.startUp, time.Minute)
 			mover, move := w.start(r.strategy)
 			began := time.Now()
 			play(t, w, mover, move)
@@ -202,7 +211,7 @@ func (r row) run(t *testing.T) {
 			if w.gate != nil && w.at != "switch off" || slices.ContainsFunc(w.pods, isGated) && w.at != "ungate" {
 				t.Errorf("the Gate (%v) or a gated pod is left", w.gate)
 			}
-			if r.strategy == state.Surge && w.short {
+			if move.Strategy == state.Surge && w.fewestReady < w.replicas {
 				t.Error("the surge left the workload short")
 			}
 		})
@@ -238,7 +247,7 @@ func play(t *testing.T, w *world, mover *Mover, move *state.Move) {
 func TestALateSuccessorLandsTheGatedReplacementAndGivesItTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, kill := context.WithCancel(t.Context())
-		w := &world{kind: deployment, gates: true, startUp: never, at: "evicted", fault: killAfter, kill: kill}
+		w := &world{cluster: cluster{startUp: never}, gates: true, at: "evicted", fault: killAfter, kill: kill}
 		mover, move := w.start(state.Evict)
 		if err := begin(ctx, mover, move); err == nil {
 			t.Fatal("the first process was not killed")
@@ -254,7 +263,7 @@ func TestALateSuccessorLandsTheGatedReplacementAndGivesItTime(t *testing.T) {
 func TestAnUndoIsOnRecordBeforeItIsSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, kill := context.WithCancel(t.Context())
-		w := &world{kind: deployment, startUp: never, at: "undo", fault: killBefore, kill: kill}
+		w := &world{cluster: cluster{startUp: never}, at: "undo", fault: killBefore, kill: kill}
 		mover, move := w.start(state.Surge)
 		if err := begin(ctx, mover, move); err == nil || !strings.Contains(string(w.journal), string(state.StepUndoing)) {
 			t.Errorf("got %v, and the journal has %s", err, w.journal)
@@ -264,7 +273,7 @@ func TestAnUndoIsOnRecordBeforeItIsSent(t *testing.T) {
 
 func TestAStalledSurgeIsSettledOnceItCanBe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{kind: deployment, at: "evict", fault: refused}
+		w := &world{at: "evict", fault: refused}
 		mover, move := w.start(state.Surge)
 		again := &state.Move{Started: time.Now()}
 		if err := errors.Join(begin(t.Context(), mover, move), mover.Recover(t.Context(), again, "shop", "web-0")); err != nil {
@@ -282,22 +291,27 @@ func TestAStalledSurgeIsSettledOnceItCanBe(t *testing.T) {
 }
 
 func TestOnlyAPodThatASurgeReleasedIsRecovered(t *testing.T) {
+	const controllerless = "as a release with journal format 1 left it"
 	for name, change := range map[string]func(*corev1.Pod){
 		"":                      func(*corev1.Pod) {},
+		controllerless:          func(pod *corev1.Pod) { pod.OwnerReferences[0].Controller = nil },
 		"no owner":              func(pod *corev1.Pod) { pod.OwnerReferences = nil },
 		"an earlier Deployment": func(pod *corev1.Pod) { pod.OwnerReferences[0].UID = "earlier" },
 		"another API's kind":    func(pod *corev1.Pod) { pod.OwnerReferences[0].APIVersion = "example.com/v1" },
 		"not selected":          func(pod *corev1.Pod) { pod.Labels["app"] = "other" },
 		"still has its hash":    func(pod *corev1.Pod) { pod.Labels[hashLabel] = "abc" },
 		"has another controller": func(pod *corev1.Pod) {
+			pod.OwnerReferences[0].Controller = nil
 			pod.OwnerReferences = append(pod.OwnerReferences, metav1.OwnerReference{Controller: new(true)})
 		},
 	} {
-		w := &world{kind: deployment}
+		w := &world{}
 		mover, move := w.start(state.Surge)
 		w.pods[0].Labels, w.pods[0].OwnerReferences = map[string]string{"app": "web", state.ReleasedLabel: "abc"}, []metav1.OwnerReference{toWeb}
 		change(w.pods[0])
-		if err := mover.Recover(t.Context(), move, "shop", "web-0"); errors.As(err, new(CalledOff)) != (name != "") || name == "" && err != nil {
+		err := mover.Recover(t.Context(), move, "shop", "web-0")
+		proven := name == "" || name == controllerless
+		if errors.As(err, new(CalledOff)) == proven || proven && err != nil {
 			t.Errorf("%q: got %v", name, err)
 		}
 	}

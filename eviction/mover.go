@@ -1,7 +1,7 @@
 // Package eviction carries out one move: steer, evict or surge, wait, verify, undo.
 //
-// A move is a state machine. Each step observes the cluster (view.go), decides with no
-// client and no clock (decide.go), then records, fences and acts (flight.go). Each act
+// A move is a state machine. Each step observes the cluster (look.go), decides with no
+// client and no clock (decide.go), then records, fences and acts (carryout.go). Each act
 // is recorded before it is done, so that any process can finish the move.
 package eviction
 
@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/state"
 )
 
@@ -80,7 +81,7 @@ func (m *Mover) TakeOver(move *state.Move, advisor Advisor) *Flight {
 }
 
 func (m *Mover) flight(move *state.Move, advisor Advisor, goal goal) *Flight {
-	return &Flight{mover: m, move: move, advisor: advisor, memory: memory{goal: goal, since: time.Now(), steering: steers(*move)}}
+	return &Flight{mover: m, move: move, advisor: advisor, memory: memory{goal: goal, since: time.Now(), steering: isSteered(*move)}}
 }
 
 // Recover fills in a move, of which it needs ID and Started, for a released pod that no journal
@@ -96,14 +97,15 @@ func (m *Mover) Recover(ctx context.Context, move *state.Move, namespace, name s
 	if pod == nil || pod.DeletionTimestamp != nil || !isReleased(pod) {
 		return CalledOff("pod " + name + " is no longer released")
 	}
-	w, err := releasedBy(ctx, m.Client, pod)
+	w, err := releasedFrom(ctx, m.Client, pod)
 	if err != nil {
 		return err
 	}
 	if w == nil {
 		return CalledOff(fmt.Sprintf("pod %s has the label %s, but no surge released it", name, state.ReleasedLabel))
 	}
-	move.Workload, move.Before.WorkloadUID, move.Before.Selector = w.ref, w.UID, w.selector
+	move.Workload = state.Workload{Kind: owner.Deployment.Name(), Namespace: namespace, Name: deploymentOwner(pod).Name}
+	move.Before.WorkloadUID, move.Before.Selector = w.UID, w.selector
 	move.Pod, move.PodUID, move.From, move.Strategy = name, pod.UID, pod.Spec.NodeName, state.Surge
 	move.Why = "the pod was left released by an earlier surge"
 	move.Steps = []state.Step{{Name: state.StepReleasing, Time: move.Started}}

@@ -8,8 +8,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
 
+	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/state"
 )
 
@@ -18,25 +21,72 @@ const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 // fields is an object within a patch, in which nil removes a field.
 type fields map[string]any
 
+// deploymentKind is the one kind whose pods can be released.
+var deploymentKind = owner.Deployment.WithVersion(owner.Deployment.Versions[0])
+
 func isReleased(pod *corev1.Pod) bool { return pod.Labels[state.ReleasedLabel] != "" }
 
-// release lets the victim go and marks it, in one patch. The workload becomes its
-// owner but not its controller: it goes when that is deleted, and budgets ignore the tie.
+// templateHash returns the pod-template-hash that a pod has, or had before it was released.
+func templateHash(pod *corev1.Pod) string {
+	if isReleased(pod) {
+		return pod.Labels[state.ReleasedLabel]
+	}
+	return pod.Labels[hashLabel]
+}
+
+// release takes the victim from its ReplicaSet and marks it, in one patch. The Deployment becomes its
+// controller, which drains and budgets accept. The ReplicaSet stays an owner, so that the garbage
+// collector keeps the pod whatever the new reference says.
 func (f *Flight) release(ctx context.Context, victim *corev1.Pod) error {
-	owner := metav1.OwnerReference{APIVersion: surging.GroupVersion().String(), Kind: surging.Kind, Name: f.move.Workload.Name, UID: f.move.Before.WorkloadUID}
 	return f.mover.patchPod(ctx, victim, forReal, "metadata", fields{
-		"labels":          fields{hashLabel: nil, state.ReleasedLabel: victim.Labels[hashLabel]},
-		"ownerReferences": []metav1.OwnerReference{owner},
+		"labels": fields{hashLabel: nil, state.ReleasedLabel: victim.Labels[hashLabel]},
+		"ownerReferences": []fields{
+			{"uid": metav1.GetControllerOfNoCopy(victim).UID, "controller": false},
+			{
+				"uid": f.move.Before.WorkloadUID, "controller": true,
+				"apiVersion": deploymentKind.GroupVersion().String(), "kind": deploymentKind.Kind, "name": f.move.Workload.Name,
+			},
+		},
 	})
 }
 
-// undo hands the victim back to its ReplicaSet, which then deletes a pod that is not Ready.
+// undo gives the victim its label back. Its ReplicaSet then adopts it, and deletes a pod that is not Ready if it has one.
 func (f *Flight) undo(ctx context.Context, victim *corev1.Pod, mode mode) error {
 	metadata := fields{"labels": fields{hashLabel: victim.Labels[state.ReleasedLabel], state.ReleasedLabel: nil}}
-	if owner := formerOwner(victim); owner != nil {
-		metadata["ownerReferences"] = []fields{{"$patch": "delete", "uid": owner.UID}}
+	if deployment := deploymentOwner(victim); deployment != nil {
+		metadata["ownerReferences"] = []fields{{"$patch": "delete", "uid": deployment.UID}}
 	}
 	return f.mover.patchPod(ctx, victim, mode, "metadata", metadata)
+}
+
+// deploymentOwner returns the reference that a release adds to a pod, or nil.
+func deploymentOwner(pod *corev1.Pod) *metav1.OwnerReference {
+	for _, ref := range pod.OwnerReferences {
+		if schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind() == deploymentKind.GroupKind() {
+			return &ref
+		}
+	}
+	return nil
+}
+
+// releasedFrom returns the Deployment from whose ReplicaSet a surge took a pod, or nil. Anyone can set a
+// label, so the pod must be just as a release leaves it. A pod from before journal format 2 has no controller.
+func releasedFrom(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*workload, error) {
+	deployment := deploymentOwner(pod)
+	if deployment == nil || pod.Labels[hashLabel] != "" {
+		return nil, nil
+	}
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil && controller.UID != deployment.UID {
+		return nil, nil
+	}
+	w, err := readWorkload(ctx, client, state.Workload{Kind: deployment.Kind, Namespace: pod.Namespace, Name: deployment.Name})
+	if err != nil {
+		return nil, err
+	}
+	if w == nil || w.UID != deployment.UID || !w.selects(pod) {
+		return nil, nil
+	}
+	return w, nil
 }
 
 // patchPod sends a strategic merge patch of a pod's metadata, spec or status.

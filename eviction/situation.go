@@ -20,9 +20,12 @@ type situation struct {
 type goal int
 
 const (
-	// goalStart is only for the process that planned the move, and goalFinish for any other.
+	// goalStart is only for the process that planned the move.
 	goalStart goal = iota
+	// goalFinish is for a process that took the move over.
 	goalFinish
+	// goalSettle undoes a surge where that costs nothing, and otherwise finishes it.
+	goalSettle
 	// goalStop tidies up, and waits for no pod.
 	goalStop
 	// goalHandBack undoes a surge at any cost.
@@ -34,23 +37,32 @@ type memory struct {
 	goal goal
 	// since is when this process took the move on.
 	since time.Time
+	// last is the answer to its latest write.
+	last reply
+
 	// steering is true while anything of the move's steering may be in the cluster.
-	steering                   bool
-	justUnsteered, justUngated bool
-	// looked is true after a first try at a view, and blindSince is when the tries began to fail.
-	looked     bool
+	steering bool
+	// tidied lists the acts that removed steering since the last step of another kind.
+	tidied []act
+	// unsteerFailedAt is when the steering last failed to come off.
+	unsteerFailedAt time.Time
+	// ungatedAt is when the replacement's scheduling gate came off.
+	ungatedAt time.Time
+
+	// looked is true after a first try at a view.
+	looked bool
+	// blindSince is when the tries at a view began to fail, or zero.
 	blindSince time.Time
-	// stuckAt is when the steering last failed to come off, and ungatedAt when a gate last did come off.
-	stuckAt, ungatedAt time.Time
-	// unsent is true if an act was recorded too slowly to follow.
-	unsent bool
-	// objection is why the move must not touch its pod.
-	objection     string
-	last          reply
-	seenReleased  bool
-	undoneBecause string
+	// workloadUnreadSince is when the reads of the workload itself began to fail, or zero.
+	workloadUnreadSince time.Time
+	seenReleased        bool
 	// blockedAt is when the replacement was last seen waiting while the old pod stopped.
 	blockedAt time.Time
+
+	// recordWasSlow is true if recording an eviction or a release took so long that it was not sent.
+	recordWasSlow bool
+	// calledOff is why the move must not touch its pod, or "".
+	calledOff string
 }
 
 // reply is the result of an act.
@@ -86,7 +98,7 @@ func (s situation) phase() phase {
 	switch {
 	case s.Evicted:
 		return phaseReplacing
-	case s.reached(state.StepReleasing):
+	case s.Strategy == state.Surge && s.reached(state.StepReleasing):
 		return phaseSurging
 	case s.reached(state.StepEvicting):
 		return phaseEvicting

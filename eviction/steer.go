@@ -27,14 +27,51 @@ type steering interface {
 	clear(ctx context.Context, move state.Move) error
 }
 
-func steers(move state.Move) bool { return move.Gated || len(move.Steered) > 0 }
+func isSteered(move state.Move) bool { return move.Gated || len(move.Steered) > 0 }
 
-// way goes by the record, so that a process can finish a move whatever its own settings.
-func (f *Flight) way() steering {
+// steeringOfMove goes by the record, so that a process can finish a move whatever its own settings.
+func (f *Flight) steeringOfMove() steering {
 	if f.move.Gated {
 		return gate{f.mover, f.advisor}
 	}
 	return taints{f.mover}
+}
+
+func (f *Flight) steer(ctx context.Context) error {
+	f.steering = true
+	expiry := time.Now().Add(f.situation(nil).grace() + steeringSlack)
+	return f.steeringOfMove().apply(ctx, *f.move, expiry)
+}
+
+// unsteer lets the move go on if it fails. A later step or sweep finds what is left.
+func (f *Flight) unsteer(ctx context.Context) {
+	err := f.steeringOfMove().clear(ctx, *f.move)
+	if err == nil {
+		f.steering = false
+		return
+	}
+	if f.unsteerFailedAt.IsZero() {
+		f.warn(ctx, "could not remove the steering yet", err)
+	}
+	f.unsteerFailedAt = time.Now()
+}
+
+// ungate lets the workload's gated pods go. The view may be nil.
+func (f *Flight) ungate(ctx context.Context, v *view) {
+	g := gate{f.mover, f.advisor}
+	var err error
+	if v == nil {
+		err = g.openUnseen(ctx, *f.move)
+	} else {
+		err = g.open(ctx, *f.move, v.others)
+	}
+	if err != nil {
+		f.warn(ctx, "could not remove the scheduling gate yet", err)
+		return
+	}
+	if v != nil && v.replacement != nil && isGated(v.replacement) {
+		f.ungatedAt = time.Now()
+	}
 }
 
 // Sweep removes all steering in the cluster, that of a move in flight too. It needs no record.
@@ -50,17 +87,22 @@ func (s situation) grace() time.Duration {
 // mayHaveGatedPods is true if the view shows one, or if there has been no view for a while.
 func (s situation) mayHaveGatedPods() bool {
 	if s.view == nil {
-		return s.Gated && s.steering && !s.blindSince.IsZero() && s.now.Sub(s.blindSince) > detourTime
+		return s.Gated && s.steering && !s.blindSince.IsZero() && s.now.Sub(s.blindSince) > maxDelayWhileGated
 	}
 	return slices.ContainsFunc(s.others, isGated)
 }
 
 // steeringIsSpent reports whether it has done its work, or would run out before the next step.
 func (s situation) steeringIsSpent() bool {
-	// A late successor first looks for a replacement that is still gated.
-	if s.Gated && !s.looked && s.phase() != phasePreparing || s.now.Sub(s.stuckAt) < unsteerRetry {
+	switch {
+	case s.Gated && !s.looked && s.phase() != phasePreparing:
+		// A late successor first looks for a replacement that is still gated.
 		return false
+	case s.now.Sub(s.unsteerFailedAt) < unsteerRetry:
+		return false
+	case s.To != "", s.Gated && s.Replacement != "":
+		return true
+	default:
+		return s.reached(state.StepSteered) && s.age(state.StepSteered) >= s.grace()+steeringSlack-maxPoll
 	}
-	return s.To != "" || s.Gated && s.Replacement != "" ||
-		s.reached(state.StepSteered) && s.age(state.StepSteered) >= s.grace()+steeringSlack-maxPoll
 }

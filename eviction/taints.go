@@ -73,7 +73,7 @@ func (m *Mover) setSteering(ctx context.Context, nodes []string, own []corev1.Ta
 	for _, node := range nodes {
 		group.Go(func() error {
 			mayPass := func(err error) bool {
-				return ctx.Err() == nil && m.Recorder.Fence() == nil && (apierrors.IsConflict(err) || !saidNo(err))
+				return ctx.Err() == nil && m.Recorder.Fence() == nil && (apierrors.IsConflict(err) || !isRefusal(err))
 			}
 			err := retry.OnError(nodeRetries, mayPass, func() error { return m.patchTaints(ctx, node, own) })
 			if err = cmp.Or(err, ctx.Err()); err != nil && !apierrors.IsNotFound(err) {

@@ -42,7 +42,7 @@ func (j *Journal) End(move Move, backOff time.Duration) {
 	if slices.ContainsFunc(j.Recent, func(m Move) bool { return m.ID == move.ID }) {
 		return
 	}
-	if move.Outcome == Stalled && move.Evicted {
+	if move.Outcome == Stalled && move.Cause != StillReleased {
 		j.halt(Halt{Workload: move.Workload, Since: move.Ended, Replicas: move.Before.Replicas})
 	}
 	move.Before = Baseline{}

@@ -122,6 +122,14 @@ type Move struct {
 	Before Baseline `json:"before,omitzero"`
 }
 
+// NoSurgeNote ends the Why of a move that is an eviction for that reason. It is "" for no reason.
+func NoSurgeNote(noSurge string) string {
+	if noSurge == "" {
+		return ""
+	}
+	return " (no surge: " + noSurge + ")"
+}
+
 // Baseline is what a later process must know of the time before a move to finish it.
 type Baseline struct {
 	WorkloadUID types.UID `json:"workloadUID"`
@@ -134,6 +142,11 @@ type Baseline struct {
 	Newest       time.Time   `json:"newest"`
 	NewestUIDs   []types.UID `json:"newestUIDs"`
 	GraceSeconds int64       `json:"graceSeconds"`
+	// ReplicaSet names the victim's, if its workload has such. Only that one makes the replacement.
+	ReplicaSet string `json:"replicaSet,omitempty"`
+	// Desired and MinReadySeconds are from the workload's spec.
+	Desired         int   `json:"desired,omitzero"`
+	MinReadySeconds int32 `json:"minReadySeconds,omitzero"`
 	// Replicas is how many there were, for a controller that respread cannot read.
 	Replicas int `json:"replicas,omitzero"`
 	// Budget is the victim's PodDisruptionBudget, if it has one.

@@ -90,9 +90,8 @@ func (c cleaner) settle(ctx context.Context, pod *corev1.Pod) error {
 	} else if err := c.mover.Recover(ctx, move, pod.Namespace, pod.Name); err != nil {
 		return err
 	}
-	move.Before.Generation = 0 // no longer wanted, as if the workload had changed
 	flight := c.mover.TakeOver(move, eviction.AnyOtherNode{})
-	err := flight.Run(ctx)
+	err := flight.Settle(ctx)
 	if err == nil && move.Outcome == state.Stalled && !move.Evicted {
 		c.Log.Warn("handing a released pod back, so that its ReplicaSet will delete one of its pods", "pod", pod.Name, "detail", move.Detail)
 		move.Outcome = ""
