@@ -21,7 +21,7 @@ var (
 	prunedKey      = []byte("pruned")
 )
 
-// History is a bbolt file of moves. The file is open only during a call, so
+// History is a bbolt file of moves and suspensions. The file is open only during a call, so
 // several processes can share it. A History is safe for concurrent use.
 type History struct {
 	Path string
@@ -59,9 +59,13 @@ func (h *History) Record(cluster Cluster, moves ...Move) error {
 			return fmt.Errorf("record a move: %w", err)
 		}
 	}
+	return h.update(func(tx *bolt.Tx) error { return h.write(tx, cluster, moves) })
+}
+
+// update runs a write on a sound file, which is a new one if the old one is damaged.
+func (h *History) update(write func(*bolt.Tx) error) error {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	write := func(tx *bolt.Tx) error { return h.write(tx, cluster, moves) }
 	file := historyFile(h.Path)
 	found, _ := file.stat() // check reports the same error
 	var err error
@@ -73,7 +77,8 @@ func (h *History) Record(cluster Cluster, moves ...Move) error {
 		err = file.update(write)
 	}
 	if errors.Is(err, ErrDamaged) {
-		if err = file.setAside(found, err, cmp.Or(h.Log, slog.Default())); err == nil {
+		err = file.setAside(found, err, cmp.Or(h.Log, slog.Default()))
+		if err == nil {
 			err = file.update(write)
 		}
 	}
@@ -88,19 +93,28 @@ func (h *History) Record(cluster Cluster, moves ...Move) error {
 // a file. Its error is fs.ErrNotExist if there is none, and may be ErrDamaged or ErrNewerFormat.
 func (h *History) Read() (map[Cluster][]Move, error) {
 	all := map[Cluster][]Move{}
-	err := historyFile(h.Path).view(func(tx *bolt.Tx) error {
+	err := h.view(func(tx *bolt.Tx) error {
 		return eachCluster(tx, func(cluster Cluster, moves *bolt.Bucket) error {
 			all[cluster] = nil
 			return eachMove(moves, func(move Move) { all[cluster] = append(all[cluster], move) })
 		})
 	})
-	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
-		err = pathError.Err
-	}
 	if err != nil {
-		return nil, fmt.Errorf("history file %s: %w", h.Path, err)
+		return nil, err
 	}
 	return all, nil
+}
+
+func (h *History) view(read func(*bolt.Tx) error) error {
+	err := historyFile(h.Path).view(read)
+	var pathError *fs.PathError
+	if errors.As(err, &pathError) {
+		err = pathError.Err // the path is named below
+	}
+	if err != nil {
+		return fmt.Errorf("history file %s: %w", h.Path, err)
+	}
+	return nil
 }
 
 func eachCluster(tx *bolt.Tx, visit func(Cluster, *bolt.Bucket) error) error {
@@ -129,7 +143,11 @@ func eachMove(moves *bolt.Bucket, visit func(Move)) error {
 
 func decodeMove(id, record []byte) (Move, error) {
 	var move Move
-	if err := cmp.Or(json.Unmarshal(record, &move), move.check()); err != nil {
+	err := json.Unmarshal(record, &move)
+	if err == nil {
+		err = move.check()
+	}
+	if err != nil {
 		return Move{}, damaged(fmt.Errorf("move %.60q: %w", id, err))
 	}
 	if move.ID != string(id) {
@@ -138,19 +156,28 @@ func decodeMove(id, record []byte) (Move, error) {
 	return move, nil
 }
 
-func (h *History) write(tx *bolt.Tx, cluster Cluster, moves []Move) error {
+// createClusterBucket returns a cluster's bucket, which then has its address and a bucket of moves.
+func createClusterBucket(tx *bolt.Tx, cluster Cluster) (*bolt.Bucket, error) {
 	clusters, err := tx.CreateBucketIfNotExists(clustersBucket)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	bucket, err := clusters.CreateBucketIfNotExists([]byte(cluster.ID))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	stored, err := bucket.CreateBucketIfNotExists(movesBucket)
+	if _, err := bucket.CreateBucketIfNotExists(movesBucket); err != nil {
+		return nil, err
+	}
+	return bucket, bucket.Put(serverKey, []byte(cluster.Server))
+}
+
+func (h *History) write(tx *bolt.Tx, cluster Cluster, moves []Move) error {
+	bucket, err := createClusterBucket(tx, cluster)
 	if err != nil {
 		return err
 	}
+	stored := bucket.Bucket(movesBucket)
 	stored.FillPercent = 0.9 // moves are appended, so half-empty pages would never fill
 	var pruned pruneMark
 	if text := bucket.Get(prunedKey); text != nil {
@@ -166,7 +193,7 @@ func (h *History) write(tx *bolt.Tx, cluster Cluster, moves []Move) error {
 	if err := h.prune(stored, &pruned); err != nil {
 		return err
 	}
-	return cmp.Or(putJSON(bucket, prunedKey, pruned), bucket.Put(serverKey, []byte(cluster.Server)))
+	return putJSON(bucket, prunedKey, pruned)
 }
 
 // pruneMark is the newest move that was pruned. It has the time as well as the
@@ -200,9 +227,7 @@ func (h *History) prune(stored *bolt.Bucket, pruned *pruneMark) error {
 		if err != nil {
 			return err
 		}
-		tooMany := h.MaxMoves > 0 && count > h.MaxMoves
-		tooOld := h.MaxAge > 0 && time.Since(move.Started) > h.MaxAge
-		if !tooMany && !tooOld {
+		if !h.exceedsBounds(count, move.Started) {
 			break
 		}
 		if err := cursor.Delete(); err != nil {
@@ -217,8 +242,15 @@ func (h *History) prune(stored *bolt.Bucket, pruned *pruneMark) error {
 	return nil
 }
 
+// exceedsBounds reports whether the oldest of count records, which is from that time, has to go.
+func (h *History) exceedsBounds(count int, oldest time.Time) bool {
+	tooMany := h.MaxMoves > 0 && count > h.MaxMoves
+	tooOld := h.MaxAge > 0 && time.Since(oldest) > h.MaxAge
+	return tooMany || tooOld
+}
+
 // putJSON leaves an equal record alone, so that merging the journal again rewrites no page.
-func putJSON[T Move | pruneMark](bucket *bolt.Bucket, key []byte, value T) error {
+func putJSON[T Move | Suspension | pruneMark](bucket *bolt.Bucket, key []byte, value T) error {
 	record, err := json.Marshal(value)
 	if err != nil || bytes.Equal(record, bucket.Get(key)) {
 		return err

@@ -21,6 +21,10 @@ type Journal struct {
 	Halts []Halt `json:"halts,omitempty"`
 	// Suspensions stand side by side, and nothing moves while any lasts.
 	Suspensions []Suspension `json:"suspensions,omitempty"`
+	// PastSuspensions holds the latest that have ended, for the history.
+	PastSuspensions []Suspension `json:"pastSuspensions,omitempty"`
+	// Settings are those of the latest leader that published its own.
+	Settings *Settings `json:"settings,omitempty"`
 	// CautiousUntil is set when a journal was lost, and a move in flight may have been lost with it.
 	CautiousUntil time.Time `json:"cautiousUntil,omitzero"`
 	// Holds are the most pressing of the leader's holds, and HoldCount counts them all.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/respread/respread/cmd/respread/internal/render"
 	"github.com/respread/respread/rebalance"
@@ -34,29 +35,34 @@ running leader time to end its move, and keeps the Lease and the journal.`,
 }
 
 func (a *app) cleanup(ctx context.Context, length time.Duration, p *render.Printer) error {
-	var journal state.Journal
-	suspend := func() (err error) {
-		if length > 0 {
-			journal, err = a.changeJournal(ctx, func(j *state.Journal) { j.SuspendAtLeast(*newSuspension("cleanup", length)) })
-		}
-		return err
-	}
-	// A journal that cannot be written must not keep a pod gated.
-	unsuspended := suspend()
 	cluster, err := a.connect(ctx)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unsuspended, rebalance.Cleanup(ctx, cluster, a.settings.LockNamespace, a.log)); err != nil {
+	// A journal that cannot be written must not keep a pod gated, so the work is done either way.
+	_, suspendErr := a.suspendForCleanup(ctx, cluster, length)
+	cleanupErr := rebalance.Cleanup(ctx, cluster, a.settings.LockNamespace, a.log)
+	if err := errors.Join(suspendErr, cleanupErr); err != nil {
 		return err
 	}
 	// The time counts from the end too, however long the work took.
-	if err := suspend(); err != nil {
+	longest, err := a.suspendForCleanup(ctx, cluster, length)
+	if err != nil {
 		return err
 	}
-	if length > 0 {
-		p.Text("Moves are suspended %s.", describeSuspension(&journal.Suspensions[0]))
+	if longest != nil {
+		p.Text("Moves are suspended %s.", describeSuspension(*longest))
 	}
 	p.Text("Cleanup is done.")
 	return p.Err()
+}
+
+// suspendForCleanup returns the suspension that then ends last. With no length it does nothing.
+func (a *app) suspendForCleanup(ctx context.Context, cluster *rest.Config, length time.Duration) (*state.Suspension, error) {
+	if length == 0 {
+		return nil, nil
+	}
+	suspension := newSuspension("cleanup", whoAmI(ctx, cluster), length)
+	journal, err := a.changeJournal(ctx, cluster, func(j *state.Journal) error { return j.SuspendAtLeast(suspension) })
+	return journal.LongestSuspension(suspension.Since), err
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
@@ -43,6 +44,11 @@ func serveJournal(t *testing.T) *journalServer {
 	s.Server = serve(t, s.mux)
 	s.mux.HandleFunc("GET /api/v1/namespaces/kube-system", func(w http.ResponseWriter, r *http.Request) {
 		reply(w, r, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{UID: "blue"}})
+	})
+	s.mux.HandleFunc("POST /apis/authentication.k8s.io/v1/selfsubjectreviews", func(w http.ResponseWriter, r *http.Request) {
+		review := &authenticationv1.SelfSubjectReview{}
+		review.Status.UserInfo.Username = "ada"
+		reply(w, r, review)
 	})
 	const configMaps = "/api/v1/namespaces/kube-system/configmaps"
 	s.mux.HandleFunc("GET "+configMaps+"/respread", func(w http.ResponseWriter, r *http.Request) { reply(w, r, s.stored.Load()) })

@@ -73,7 +73,7 @@ func (s status) summary(now time.Time) (rows [][]render.Cell) {
 	}
 	add("Evictions", render.Plain, "%d in the last hour", s.EvictionsLastHour)
 	if s.Suspension != nil {
-		add("Suspended", render.Yellow, "%s, %s", ago(s.Suspension.Since), describeSuspension(s.Suspension))
+		add("Suspended", render.Yellow, "%s, %s", ago(s.Suspension.Since), describeSuspension(*s.Suspension))
 	}
 	var halts []state.Halt
 	if s.Halt != nil {
