@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 // accepted returns the codes that a workload, its pods or its namespace waive. It notes each misspelt code once.
@@ -20,7 +21,7 @@ func (a *auditor) accepted(w *cluster.Workload) []Code {
 			code := Code(word)
 			if accepted = append(accepted, code); !slices.Contains(Codes(), code) && !a.misspelt[code] {
 				a.misspelt[code] = true
-				a.notes = append(a.notes, fmt.Sprintf("For %s, %s names %q, which is no finding's code.", w.Ref, cluster.AcceptKey, code))
+				a.notes = append(a.notes, fmt.Sprintf("For %s, %s names %q, which is no finding's code.", w.Ref, mark.AcceptKey, code))
 			}
 		}
 	}

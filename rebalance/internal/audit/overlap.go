@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // checkBudgetOverlap finds a pod under several budgets, which the Eviction API refuses to evict at all.
@@ -90,7 +91,7 @@ func (s *subject) narrowCommand(b *budget) string {
 
 // selectsStrangers reports whether a new budget with this selector would reach beyond the workload.
 func (s *subject) selectsStrangers(selector *metav1.LabelSelector) bool {
-	for pod := range s.cluster.Selected(cluster.Term{Selector: cluster.Selector(selector), Namespaces: []string{s.Ref.Namespace}}) {
+	for pod := range s.cluster.Selected(cluster.Term{Selector: selectors.Parse(selector), Namespaces: []string{s.Ref.Namespace}}) {
 		if !pod.Terminating && s.owners[pod] != s.Workload {
 			return true
 		}

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
@@ -43,7 +45,7 @@ func (s *subject) rulesOf(pod *corev1.Pod) []rule {
 	for _, c := range pod.Spec.TopologySpreadConstraints {
 		rules = append(rules, rule{kind: spread, key: c.TopologyKey, hard: c.WhenUnsatisfiable == corev1.DoNotSchedule, own: countsOwn(c, pod)})
 	}
-	for _, term := range cluster.AffinityTerms(&pod.Spec) {
+	for _, term := range podspec.AffinityTerms(&pod.Spec) {
 		kind := affinity
 		if term.Anti {
 			kind = antiAffinity
@@ -56,7 +58,7 @@ func (s *subject) rulesOf(pod *corev1.Pod) []rule {
 
 // countsOwn follows the scheduler, for which an empty selector counts no pods unless matchLabelKeys adds to it.
 func countsOwn(c corev1.TopologySpreadConstraint, pod *corev1.Pod) bool {
-	selector := cluster.Selector(c.LabelSelector)
+	selector := selectors.Parse(c.LabelSelector)
 	return selector.Matches(labels.Set(pod.Labels)) && (!selector.Empty() || len(c.MatchLabelKeys) > 0)
 }
 
@@ -67,7 +69,7 @@ func (s *subject) partsReplicas(r rule) bool {
 
 // keptApart also asks the running pod, to which admission may have added a rule.
 func (s *subject) keptApart(written *corev1.Pod) bool {
-	return len(cluster.HostPorts(&written.Spec)) > 0 || s.next != nil && len(s.next.Victim.HostPorts) > 0 ||
+	return len(podspec.HostPorts(&written.Spec)) > 0 || s.next != nil && len(s.next.Victim.HostPorts) > 0 ||
 		slices.ContainsFunc(slices.Concat(s.rulesOf(written), s.rulesOf(s.running())), s.partsReplicas)
 }
 

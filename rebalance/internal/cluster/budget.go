@@ -6,6 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
+
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Budget is the record of a PodDisruptionBudget.
@@ -35,7 +37,7 @@ func newBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
 		Owner:          owner,
 		Failing:        condition != nil && condition.Reason == policyv1.SyncFailedReason,
 		Key:            KeyOf(pdb),
-		Selector:       Selector(pdb.Spec.Selector),
+		Selector:       selectors.Parse(pdb.Spec.Selector),
 		MinAvailable:   pdb.Spec.MinAvailable,
 		MaxUnavailable: pdb.Spec.MaxUnavailable,
 		EvictsUnready:  ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 // Controller is the record of an object of any kind that has an adapter.
@@ -18,7 +19,7 @@ type Controller struct {
 	UID        types.UID
 	Owner      Owner
 	Labels     *Labels
-	Marks      Marks
+	Marks      mark.Marks
 	Generation int64
 	Deleting   bool
 	// Template is empty, and traits nil, where the template is not known or not needed.
@@ -70,7 +71,7 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 		c.Selector = nil
 		return c
 	}
-	c.Labels, c.Marks = internLabels(object.GetLabels()), newMarks(object.GetLabels(), object.GetAnnotations())
+	c.Labels, c.Marks = internLabels(object.GetLabels()), mark.Read(object.GetLabels(), object.GetAnnotations())
 	if template := state.Template; template != nil {
 		c.traits = newTraits(&template.ObjectMeta, &template.Spec, c.Selector)
 		slim(&template.Spec, adapter.Unversioned, false)

@@ -8,6 +8,16 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/respread/respread/rebalance/internal/cluster/protomask"
+)
+
+// Short names keep the tables below readable.
+type fields = protomask.Fields
+
+var (
+	keep, skip   = protomask.Keep, protomask.Skip
+	except, only = protomask.Except, protomask.Only
 )
 
 // Of every object, field 1 is the metadata, 2 the spec and 3 the status.
@@ -26,12 +36,12 @@ var (
 
 	containerStatusMask = only(fields{1: keep /* name */, 10: keep /* allocatedResources */, 11: keep /* resources */})
 	// The token's volume is a projected one, with another name in each pod.
-	volumeMask = except(nil).where(func(volume []byte) bool {
-		source := valueOf(volume, 2)
-		number, _, end := firstField(source)
+	volumeMask = except(nil).Where(func(volume []byte) bool {
+		source := protomask.ValueOf(volume, 2)
+		number, _, end := protomask.FirstField(source)
 		return number != 26 /* projected */ || end != len(source)
 	})
-	annotationMask    = except(nil).where(func(entry []byte) bool { return matters(string(valueOf(entry, 1))) })
+	annotationMask    = except(nil).Where(func(entry []byte) bool { return matters(string(protomask.ValueOf(entry, 1))) })
 	templatedSpecMask = except(fields{3: except(fields{
 		1: except(fields{12: annotationMask}),
 		2: except(fields{1: volumeMask, 2: containerMask, 20: containerMask}),
@@ -43,8 +53,8 @@ var (
 		2: only(fields{10: keep /* nodeName */}),
 		3: only(fields{
 			1: keep /* phase */, 7: keep /* startTime */, 11: keep, /* nominatedNodeName */
-			2: except(fields{3: skip /* lastProbeTime */, 5: skip, 6: skip /* texts */}).where(func(condition []byte) bool {
-				return string(valueOf(condition, 1)) == string(corev1.PodReady)
+			2: except(fields{3: skip /* lastProbeTime */, 5: skip, 6: skip /* texts */}).Where(func(condition []byte) bool {
+				return string(protomask.ValueOf(condition, 1)) == string(corev1.PodReady)
 			}),
 		}),
 	})
@@ -57,7 +67,7 @@ var (
 		}),
 	})
 
-	masks = map[*Kind]*mask{
+	masks = map[*Kind]*protomask.Mask{
 		Nodes: except(fields{1: metaMask, 3: only(fields{
 			2: keep /* allocatable */, 4: except(fields{3: skip /* heartbeat */, 5: skip, 6: skip /* texts */}), 12: keep /* runtimeHandlers */, 13: keep /* features */, 14: keep, /* declaredFeatures */
 		})}),
@@ -70,7 +80,7 @@ var (
 	}
 )
 
-func containerWith(env, mounts *mask) *mask {
+func containerWith(env, mounts *protomask.Mask) *protomask.Mask {
 	return except(fields{
 		7: env, 19: env /* envFrom */, 9: mounts, 10: probeMask, 11: probeMask, 22: probeMask,
 		12: only(fields{1: handlerMask, 2: handlerMask}) /* lifecycle */, 13: skip, 20: skip /* termination message */, 14: skip /* imagePullPolicy */, 23: skip, /* resizePolicy */
@@ -130,8 +140,8 @@ func needsMore(object Object) bool {
 	return false
 }
 
-func (d *Decoder) decode(object Object, m *mask, data []byte) (_ Object, err error) {
-	if d.scratch, err = m.apply(d.scratch[:0], data); err != nil {
+func (d *Decoder) decode(object Object, m *protomask.Mask, data []byte) (_ Object, err error) {
+	if d.scratch, err = m.Apply(d.scratch[:0], data); err != nil {
 		return nil, err
 	}
 	return object, object.Unmarshal(d.scratch)
@@ -139,7 +149,7 @@ func (d *Decoder) decode(object Object, m *mask, data []byte) (_ Object, err err
 
 // decodeSibling returns nil for a pod that needs more.
 func (d *Decoder) decodeSibling(data []byte) (_ Object, err error) {
-	if d.scratch, err = commonMask.apply(d.scratch[:0], data); err != nil {
+	if d.scratch, err = commonMask.Apply(d.scratch[:0], data); err != nil {
 		return nil, err
 	}
 	if !bytes.Equal(d.scratch, d.encodedCommon) {

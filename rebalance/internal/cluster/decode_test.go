@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/randfill"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 func marshal(t testing.TB, object Object) []byte {
@@ -46,7 +48,7 @@ func TestSkippedFieldsChangeNoRecord(t *testing.T) {
 				meta.DeletionTimestamp = &meta.CreationTimestamp
 			}
 			if meta.Annotations != nil {
-				meta.Annotations[markKeys[c.Intn(len(markKeys))]], meta.Annotations[corev1.PodDeletionCost] = "true", fmt.Sprint(c.Intn(9))
+				meta.Annotations[mark.Keys[c.Intn(len(mark.Keys))]], meta.Annotations[corev1.PodDeletionCost] = "true", fmt.Sprint(c.Intn(9))
 				meta.Annotations[corev1.SeccompPodAnnotationKey] = c.String(0)
 			}
 			if c.Bool() {
@@ -137,7 +139,7 @@ func TestAPodInheritsNothingFromTheOneBefore(t *testing.T) {
 		func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Status.NominatedNodeName = "", "n1" },
 		func(pod *corev1.Pod) { pod.Status.StartTime = new(metav1.Unix(1, 0)) },
 		func(pod *corev1.Pod) { pod.Annotations[corev1.PodDeletionCost] = "5" },
-		func(pod *corev1.Pod) { pod.Annotations[IgnoreKey] = "true" },
+		func(pod *corev1.Pod) { pod.Annotations[mark.IgnoreKey] = "true" },
 		func(pod *corev1.Pod) { pod.Labels["role"] = "primary" },
 		func(pod *corev1.Pod) { pod.Namespace = "other" },
 		func(pod *corev1.Pod) { pod.Spec.Containers[1].Resources.Requests = nil },

@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // noGroup is the value of GroupKey that keeps a workload out of every group.
@@ -32,13 +35,13 @@ func (w *Workload) Members() []*Workload {
 	return w.Group.Members
 }
 
-// Kin returns the members, and the workloads that would be members but for the version of
+// MembersOfAnyVersion returns the members, and the workloads that would be members but for the version of
 // their image. An upgrade takes the members out of their group one by one.
-func (w *Workload) Kin() []*Workload {
-	if w.kin == nil {
+func (w *Workload) MembersOfAnyVersion() []*Workload {
+	if w.anyVersion == nil {
 		return w.Members()
 	}
-	return w.kin
+	return w.anyVersion
 }
 
 // program is what workloads must have in common to be replicas of each other.
@@ -56,12 +59,12 @@ func (s *Snapshot) findGroups() {
 			key := Key{w.Ref.Namespace, name}
 			marked[key] = append(marked[key], w)
 		default:
-			key := program{w.Ref.Namespace, repository(w.Traits.Image), w.Traits.Labels.Get(Shard.In(w.Traits.Labels.Set))}
+			key := program{w.Ref.Namespace, repository(w.Traits.Image), w.Traits.Labels.Get(mark.Shard.In(w.Traits.Labels.Set))}
 			alike[key] = append(alike[key], w)
 		}
 	}
 	for key, members := range marked {
-		s.addGroup(key.Name, "they share "+GroupKey, members)
+		s.addGroup(key.Name, "they share "+mark.GroupKey, members)
 	}
 	maps.DeleteFunc(alike, func(_ program, workloads []*Workload) bool { return len(workloads) < 2 })
 	if len(alike) == 0 {
@@ -72,7 +75,7 @@ func (s *Snapshot) findGroups() {
 		for _, family := range families(workloads, budgets) {
 			byImage := map[string][]*Workload{}
 			for _, w := range family.members {
-				w.kin, byImage[w.Traits.Image] = family.members, append(byImage[w.Traits.Image], w)
+				w.anyVersion, byImage[w.Traits.Image] = family.members, append(byImage[w.Traits.Image], w)
 			}
 			for _, members := range byImage {
 				s.addGroup(commonName(members), "they run one image, and "+family.why, members)
@@ -117,7 +120,7 @@ func families(workloads []*Workload, budgets map[*Workload][]*Budget) []*family 
 			of[w] = kept
 		}
 	}
-	firstUnder, watchers := map[*Budget]*Workload{}, SelectorIndex[*Workload]{}
+	firstUnder, watchers := map[*Budget]*Workload{}, selectors.Index[*Workload]{}
 	for _, w := range workloads {
 		for _, budget := range budgets[w] {
 			if first := firstUnder[budget]; first == nil {
@@ -210,7 +213,7 @@ func commonName(members []*Workload) string {
 // a group or StatefulSet that keeps more than half up.
 func (s *Snapshot) Majority(w *Workload) int {
 	total := 0
-	var marked Answer
+	var marked mark.Answer
 	for _, member := range w.Members() {
 		total += member.Desired
 		marked = cmp.Or(marked, s.MarksOf(member, member.firstReplica()).Quorum)

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Presence is the record of an object of which only the name matters.
@@ -109,8 +111,8 @@ func (w *Webhooks) add(hook admissionv1.ValidatingWebhook) {
 	*w = append(*w, Webhook{
 		Name:        hook.Name,
 		Service:     Key{service.Namespace, service.Name},
-		Namespaces:  Selector(new(ptr.Deref(hook.NamespaceSelector, everything))),
-		Objects:     Selector(new(ptr.Deref(hook.ObjectSelector, everything))),
+		Namespaces:  selectors.Parse(new(ptr.Deref(hook.NamespaceSelector, everything))),
+		Objects:     selectors.Parse(new(ptr.Deref(hook.ObjectSelector, everything))),
 		Pods:        slices.ContainsFunc(hook.Rules, coversPodCreation),
 		Conditional: len(hook.MatchConditions) > 0,
 	})

@@ -5,13 +5,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Namespace is a namespace and, in a snapshot, what is in it.
 type Namespace struct {
 	Name        string
 	Labels      labels.Set
-	Marks       Marks
+	Marks       mark.Marks
 	Terminating bool
 
 	// Pods is in no order. The other lists are sorted by name.
@@ -22,14 +25,14 @@ type Namespace struct {
 	// HashServices select on pod-template-hash, and would drop a released pod.
 	HashServices []Key
 
-	budgetIndex SelectorIndex[*Budget]
+	budgetIndex selectors.Index[*Budget]
 }
 
 func newNamespace(namespace *corev1.Namespace) *Namespace {
 	return &Namespace{
 		Name:        namespace.Name,
 		Labels:      namespace.Labels,
-		Marks:       newMarks(namespace.Labels, namespace.Annotations),
+		Marks:       mark.Read(namespace.Labels, namespace.Annotations),
 		Terminating: namespace.DeletionTimestamp != nil || namespace.Status.Phase == corev1.NamespaceTerminating,
 	}
 }
@@ -43,7 +46,7 @@ func (n *Namespace) BudgetsOf(set labels.Set) []*Budget {
 
 func (n *Namespace) addBudget(budget *Budget) {
 	if n.budgetIndex == nil {
-		n.budgetIndex = SelectorIndex[*Budget]{}
+		n.budgetIndex = selectors.Index[*Budget]{}
 	}
 	n.budgetIndex.Add(budget.Selector, budget)
 	n.Budgets = append(n.Budgets, budget)

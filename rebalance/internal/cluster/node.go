@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 // Node is the record of a node.
@@ -22,7 +24,7 @@ type Node struct {
 	// Pressure is a condition that the node is in and should not be, or "".
 	Pressure  corev1.NodeConditionType
 	Abilities Abilities
-	NodeMarks
+	mark.NodeMarks
 }
 
 // Zone returns the node's zone, or "".
@@ -35,7 +37,7 @@ func newNode(node *corev1.Node) *Node {
 	n := &Node{
 		Name:        node.Name,
 		UID:         node.UID,
-		NodeMarks:   newNodeMarks(node),
+		NodeMarks:   mark.ReadNode(node),
 		Labels:      node.Labels,
 		Taints:      node.Spec.Taints,
 		Allocatable: NewResources(node.Status.Allocatable),

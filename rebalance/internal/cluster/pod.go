@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/storage/ephemeral"
+
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
 // Pod is the record of a pod that has not finished.
@@ -137,7 +139,7 @@ func resizing(pod *corev1.Pod) bool {
 	}
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i := range statuses {
-			container := ContainerNamed(&pod.Spec, statuses[i].Name)
+			container := podspec.ContainerNamed(&pod.Spec, statuses[i].Name)
 			differs := func(given corev1.ResourceList) bool {
 				return given != nil && container != nil && !maps.EqualFunc(given, container.Resources.Requests, apiresource.Quantity.Equal)
 			}

@@ -5,6 +5,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 	"github.com/respread/respread/state"
 )
 
@@ -40,7 +41,7 @@ func (s *Snapshot) ReleasedFrom(pod *Pod) *Workload {
 		return nil
 	}
 	w := s.Workload(state.Workload{Kind: pod.ReleasedBy.Kind, Namespace: pod.Namespace, Name: pod.ReleasedBy.Name})
-	if w == nil || w.UID != pod.ReleasedBy.UID || !Selector(w.Selector).Matches(pod.Labels.Set) {
+	if w == nil || w.UID != pod.ReleasedBy.UID || !selectors.Parse(w.Selector).Matches(pod.Labels.Set) {
 		return nil
 	}
 	return w

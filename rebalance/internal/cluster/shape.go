@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 
@@ -10,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/state"
 )
 
@@ -19,14 +20,14 @@ type Shape struct {
 	Owner Owner
 	// ReleasedBy is the Deployment that owns the pod with no ReplicaSet in control, as during a surge.
 	ReleasedBy Owner
-	Marks      Marks
+	Marks      mark.Marks
 	Priority   int32
 	// HostPorts are the ports that the pod takes on its node.
 	HostPorts []corev1.ContainerPort
-	// Repels is the pod's required anti-affinity, which binds other pods too.
-	Repels []Term
-	// Sways is true if the pod has affinity terms that count when nodes are scored for other pods.
-	Sways bool
+	// AntiAffinity is the pod's required anti-affinity, which binds other pods too.
+	AntiAffinity []Term
+	// AffectsScores is true if the pod has affinity terms that count when nodes are scored for other pods.
+	AffectsScores bool
 	// Gated is true while the pod has respread's scheduling gate.
 	Gated bool
 	// Skews holds the key and maxSkew of each spread rule, hard or soft.
@@ -57,7 +58,7 @@ func (e Encoded) Decode() *corev1.Pod {
 
 func encode(template *corev1.PodTemplateSpec) []byte {
 	whole, err := template.Marshal()
-	kept, malformed := keptMask.apply(make([]byte, 0, len(whole)), whole)
+	kept, malformed := keptMask.Apply(make([]byte, 0, len(whole)), whole)
 	if err = cmp.Or(err, malformed); err != nil {
 		panic(err) // generated code, which fails on no value
 	}
@@ -104,17 +105,17 @@ func shapeOf(pod *corev1.Pod, owner Owner, whole bool) *Shape {
 		shape := &Shape{
 			Owner:      owner,
 			ReleasedBy: releasedBy,
-			Marks:      newMarks(shared.Labels, shared.Annotations),
-			HostPorts:  HostPorts(spec),
+			Marks:      mark.Read(shared.Labels, shared.Annotations),
+			HostPorts:  podspec.HostPorts(spec),
 			Gated:      slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: state.SteerGate}),
 			Priority:   ptr.Deref(spec.Priority, 0),
 			Admitted:   Encoded(key),
 		}
-		for _, term := range AffinityTerms(spec) {
+		for _, term := range podspec.AffinityTerms(spec) {
 			if term.Anti && term.Weight == 0 {
-				shape.Repels = append(shape.Repels, NewTerm(pod.Namespace, term.PodAffinityTerm))
+				shape.AntiAffinity = append(shape.AntiAffinity, NewTerm(pod.Namespace, term.PodAffinityTerm))
 			} else {
-				shape.Sways = true
+				shape.AffectsScores = true
 			}
 		}
 		for _, rule := range spec.TopologySpreadConstraints {
@@ -142,7 +143,7 @@ func (o Owner) BindsToNode() bool { return o.Kind == "DaemonSet" || o.Kind == "N
 // keepMarks returns the entries that respread or Pod Security admission reads.
 func keepMarks(set map[string]string) map[string]string { return keepIf(set, isMark) }
 
-func isMark(key string) bool { return slices.Contains(markKeys, key) || setsSecurityProfile(key) }
+func isMark(key string) bool { return slices.Contains(mark.Keys, key) || setsSecurityProfile(key) }
 
 // matters reports whether a record reads an annotation of a pod or template.
 func matters(key string) bool { return isMark(key) || key == corev1.PodDeletionCost }
@@ -167,56 +168,9 @@ func setsSecurityProfile(key string) bool {
 
 // footprint returns what a pod that stays where it is means for other pods.
 func footprint(spec *corev1.PodSpec) corev1.PodSpec {
-	kept := corev1.PodSpec{Priority: spec.Priority, SchedulingGates: spec.SchedulingGates, Containers: []corev1.Container{{Ports: HostPorts(spec)}}}
+	kept := corev1.PodSpec{Priority: spec.Priority, SchedulingGates: spec.SchedulingGates, Containers: []corev1.Container{{Ports: podspec.HostPorts(spec)}}}
 	if affinity := spec.Affinity; affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil) {
 		kept.Affinity = &corev1.Affinity{PodAffinity: affinity.PodAffinity, PodAntiAffinity: affinity.PodAntiAffinity}
 	}
 	return kept
-}
-
-// Containers yields a spec's init containers and then its others.
-func Containers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
-	return func(yield func(*corev1.Container) bool) {
-		for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// ContainerNamed returns a spec's container or init container, or nil.
-func ContainerNamed(spec *corev1.PodSpec, name string) *corev1.Container {
-	for container := range Containers(spec) {
-		if container.Name == name {
-			return container
-		}
-	}
-	return nil
-}
-
-// MainImage returns the image of the container that kubectl takes by default.
-func MainImage(annotations map[string]string, spec *corev1.PodSpec) string {
-	if container := ContainerNamed(spec, annotations[defaultContainerKey]); container != nil {
-		return container.Image
-	}
-	if len(spec.Containers) == 0 {
-		return ""
-	}
-	return spec.Containers[0].Image
-}
-
-// HostPorts returns the host ports that a pod holds for as long as it runs.
-func HostPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
-	var ports []corev1.ContainerPort
-	for i, container := range slices.Concat(spec.InitContainers, spec.Containers) {
-		for _, port := range container.Ports {
-			if port.HostPort > 0 && (i >= len(spec.InitContainers) || ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways) {
-				ports = append(ports, port)
-			}
-		}
-	}
-	return ports
 }

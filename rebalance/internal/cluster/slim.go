@@ -5,6 +5,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
 // scratchMatters reports whether an emptyDir may hold the only copy of a pod's
@@ -19,7 +21,7 @@ func scratchMatters(spec *corev1.PodSpec, owner Owner) bool {
 // volume's name. keepConfig spares what tells one revision's configuration from another's. It keeps the mounts
 // of hostPath volumes, and of emptyDirs with keepScratch; of any other, only the options that not every node supports.
 func slim(spec *corev1.PodSpec, keepConfig, keepScratch bool) {
-	for container := range Containers(spec) {
+	for container := range podspec.Containers(spec) {
 		kept := container.VolumeMounts[:0]
 		for _, mount := range container.VolumeMounts {
 			local := func(v corev1.Volume) bool {

@@ -9,6 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Traits is what tells whether a workload's pods are replicas of another's. It comes
@@ -27,7 +31,7 @@ type Traits struct {
 
 // newTraits reads a template. own is its controller's selector, or nil.
 func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelSelector) *Traits {
-	t := &Traits{Image: MainImage(meta.Annotations, spec), Labels: internLabels(meta.Labels), Group: cmp.Or(meta.Annotations[GroupKey], meta.Labels[GroupKey]), OwnZone: namesOneZone(spec)}
+	t := &Traits{Image: podspec.MainImage(meta.Annotations, spec), Labels: internLabels(meta.Labels), Group: cmp.Or(meta.Annotations[mark.GroupKey], meta.Labels[mark.GroupKey]), OwnZone: namesOneZone(spec)}
 	// add returns whether the rule selects only others.
 	add := func(selector *metav1.LabelSelector, sameValues []string) bool {
 		// A key that the template lacks is the revision's hash, which no other workload has.
@@ -39,7 +43,7 @@ func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelS
 			metav1.AddLabelToSelector(merged, key, t.Labels.Get(key))
 		}
 		// A rule against every pod says nothing about which are replicas.
-		if parsed := Selector(merged); !parsed.Empty() {
+		if parsed := selectors.Parse(merged); !parsed.Empty() {
 			t.Peers = append(t.Peers, parsed)
 			return !parsed.Matches(t.Labels.Set)
 		}
@@ -48,7 +52,7 @@ func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelS
 	for _, rule := range spec.TopologySpreadConstraints {
 		add(rule.LabelSelector, rule.MatchLabelKeys)
 	}
-	for _, term := range AffinityTerms(spec) {
+	for _, term := range podspec.AffinityTerms(spec) {
 		if !term.Anti {
 			continue
 		}
@@ -60,7 +64,7 @@ func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelS
 }
 
 func namesOneZone(spec *corev1.PodSpec) bool {
-	terms, _ := NodeAffinity(spec)
+	terms, _ := podspec.NodeAffinity(spec)
 	return spec.NodeSelector[corev1.LabelTopologyZone] != "" || len(terms) == 1 && slices.ContainsFunc(terms[0].MatchExpressions, func(rule corev1.NodeSelectorRequirement) bool {
 		return rule.Key == corev1.LabelTopologyZone && rule.Operator == corev1.NodeSelectorOpIn && len(rule.Values) == 1
 	})

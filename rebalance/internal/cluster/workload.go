@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/state"
 )
 
@@ -35,7 +36,7 @@ type Workload struct {
 	// Group is nil for a workload that is in none.
 	Group *Group
 
-	kin []*Workload
+	anyVersion []*Workload
 }
 
 // KeepsNames reports whether a replacement gets the victim's name, and so waits until that is gone.
@@ -51,4 +52,13 @@ func (w *Workload) firstReplica() *Pod {
 // CompareWorkloads orders workloads by namespace, name and kind.
 func CompareWorkloads(a, b state.Workload) int {
 	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Kind, b.Kind))
+}
+
+// MarksOf returns the marks of a workload's replica, which may be nil, within those of the workload and its namespace.
+func (s *Snapshot) MarksOf(w *Workload, pod *Pod) mark.Marks {
+	marks := w.Marks.Within(s.Namespaces[w.Ref.Namespace].Marks)
+	if pod != nil {
+		marks = pod.Marks.Within(marks)
+	}
+	return marks
 }

@@ -10,7 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 const (
@@ -155,9 +155,9 @@ func (d dice) rules() []Edit {
 		spec(func(s *corev1.PodSpec) {
 			s.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: corev1.ContainerRestartRuleActionRestartAllContainers}}
 		}),
-		func(t *corev1.PodTemplateSpec) { t.Labels[cluster.GroupKey] = "one" },
-		func(t *corev1.PodTemplateSpec) { t.Annotations[cluster.StrategyKey] = "surge" },
-		func(t *corev1.PodTemplateSpec) { t.Annotations[cluster.ProtectedKey] = "1h" },
+		func(t *corev1.PodTemplateSpec) { t.Labels[mark.GroupKey] = "one" },
+		func(t *corev1.PodTemplateSpec) { t.Annotations[mark.StrategyKey] = "surge" },
+		func(t *corev1.PodTemplateSpec) { t.Annotations[mark.ProtectedKey] = "1h" },
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Refresh replaces the records that a move depends on most with what is read from the API
@@ -34,15 +35,15 @@ func Refresh(ctx context.Context, client Client, store *cluster.Store, w *cluste
 		}
 		queries = append(queries, q)
 	}
-	selector := covering(w.Kin())
+	selector := covering(w.MembersOfAnyVersion())
 	store.ClearPods(func(pod *cluster.Pod) bool {
 		return pod.Namespace == ref.Namespace && selector.Matches(pod.Labels.Set) || slices.Contains(nodes, pod.Node)
 	})
 	queries = append(queries, query{kind: cluster.Pods, namespace: ref.Namespace, labels: selector.String()})
-	if slices.ContainsFunc(w.Kin(), func(member *cluster.Workload) bool { return member.Kind.ViaReplicaSets }) {
+	if slices.ContainsFunc(w.MembersOfAnyVersion(), func(member *cluster.Workload) bool { return member.Kind.ViaReplicaSets }) {
 		queries = append(queries, query{kind: cluster.ReplicaSets, namespace: ref.Namespace, labels: selector.String()})
 	}
-	for _, member := range w.Kin() {
+	for _, member := range w.MembersOfAnyVersion() {
 		if !member.Unknown {
 			replace(cluster.KindOf(member.Kind), ref.Namespace, member.Ref.Name)
 		}
@@ -71,7 +72,7 @@ func covering(workloads []*cluster.Workload) labels.Selector {
 	// Where a selector is not known, any pod of the namespace may be a replica.
 	own := func(w *cluster.Workload) *metav1.LabelSelector { return cmp.Or(w.Selector, &metav1.LabelSelector{}) }
 	if len(workloads) == 1 {
-		return cluster.Selector(own(workloads[0]))
+		return selectors.Parse(own(workloads[0]))
 	}
 	var all metav1.LabelSelector
 	for key := range own(workloads[0]).MatchLabels {
@@ -85,5 +86,5 @@ func covering(workloads []*cluster.Workload) labels.Selector {
 			all.MatchExpressions = append(all.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: sets.List(sets.New(values...))})
 		}
 	}
-	return cluster.Selector(&all)
+	return selectors.Parse(&all)
 }

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -31,7 +33,7 @@ func (c *candidate) otherArchitectures() []string {
 // namedArchitectures returns those that a pod's node selector, node affinity or tolerations ask for by name.
 func namedArchitectures(spec *corev1.PodSpec) []string {
 	names := []string{spec.NodeSelector[corev1.LabelArchStable], spec.NodeSelector[betaArchLabel]}
-	terms, soft := cluster.NodeAffinity(spec)
+	terms, soft := podspec.NodeAffinity(spec)
 	for _, preferred := range soft {
 		terms = append(slices.Clip(terms), preferred.Preference)
 	}
@@ -59,5 +61,5 @@ func (c *candidate) architectureHold(host *cluster.Host) reason.Why {
 		return reason.Why{}
 	}
 	return reason.OtherArchitecture.Because(`it is %s, on which no replica runs; if the images allow that, set %s: "true" or use --any-architecture`,
-		host.Labels[corev1.LabelArchStable], cluster.MovableKey)
+		host.Labels[corev1.LabelArchStable], mark.MovableKey)
 }

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -14,7 +15,7 @@ type candidate struct {
 	subject *subject
 	// owner is the victim's workload, and marks are the victim's within those of owner and namespace.
 	owner   *cluster.Workload
-	marks   cluster.Marks
+	marks   mark.Marks
 	movable bool
 	// asked is the strategy of the marks or settings, and strategy the one that the move will use.
 	asked, strategy state.Strategy

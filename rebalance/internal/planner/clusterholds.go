@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/window"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -85,11 +85,11 @@ func (p *planner) judgeWindows(own string) reason.Why {
 		}
 		parsed, err := window.Parse(text)
 		if err != nil {
-			return reason.InvalidWindows.Because("%s cannot be read: %v", cluster.WindowsKey, err)
+			return reason.InvalidWindows.Because("%s cannot be read: %v", mark.WindowsKey, err)
 		}
 		windows = append(windows, parsed)
 	}
-	rule := cluster.WindowsKey + " allows moves"
+	rule := mark.WindowsKey + " allows moves"
 	if len(windows) == 0 {
 		windows, rule = p.Policy.Windows, "moves are allowed"
 	}

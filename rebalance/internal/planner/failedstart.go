@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -44,7 +45,7 @@ func (c *candidate) failedStart() reason.Why {
 		next = "the next try is at " + stamp(until)
 	}
 	return reason.StartFailed.Because("its last new pod never became Ready: it was waiting for %s; %s; if a new pod needs a lock that the old one holds, set %s: %s",
-		failed.WaitingFor, next, cluster.StrategyKey, state.Evict)
+		failed.WaitingFor, next, mark.StrategyKey, state.Evict)
 }
 
 // reviseFailedStarts forgets the failed starts that are disproved, with their back-offs. It returns the workloads of the others.

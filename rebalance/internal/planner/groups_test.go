@@ -12,6 +12,7 @@ import (
 
 	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -67,11 +68,11 @@ func TestWhatMakesAGroup(t *testing.T) {
 			}
 		}, apart, ""},
 		"a mark": {false, func(i int, t template) {
-			t.Annotations[cluster.GroupKey], t.Spec.Containers[0].Image = "ceph", fmt.Sprint("image", i)
+			t.Annotations[mark.GroupKey], t.Spec.Containers[0].Image = "ceph", fmt.Sprint("image", i)
 		}, spread, "(group ceph: they share respread.io/group)"},
 		"one kept out": {true, func(i int, t template) {
 			if i == 0 {
-				t.Labels[cluster.GroupKey] = "none"
+				t.Labels[mark.GroupKey] = "none"
 			}
 		}, []string{"mon-b-0 n1>n2,n3", "mon-a: single-replica"}, "group mon"},
 	} {
@@ -149,7 +150,7 @@ func TestNoMemberIsStackedForItsGroup(t *testing.T) {
 func TestNoMemberLosesAZoneForItsGroup(t *testing.T) {
 	c := clustertest.New("a1:a a2:a a3:a a4:a b1:b b2:b c1:c c2:c")
 	members := addMembers(c, []string{"a1 b1 c1", "a2 a3 a4"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) })
-	members[1].Deployment.Annotations[cluster.IgnoreKey] = "true"
+	members[1].Deployment.Annotations[mark.IgnoreKey] = "true"
 	expect(t, input(c), "mon-a: no-target", "mon-b: no-target")
 }
 
@@ -204,7 +205,7 @@ func TestAMajorityOnOneNodeComesSecond(t *testing.T) {
 	}{
 		"the count proves nothing": {func(*clustertest.Cluster, *clustertest.Workload) {}, "all first last"},
 		"a mark": {func(_ *clustertest.Cluster, w *clustertest.Workload) {
-			w.StatefulSet.Annotations = map[string]string{cluster.QuorumKey: "true"}
+			w.StatefulSet.Annotations = map[string]string{mark.QuorumKey: "true"}
 		}, "all last first"},
 		"a budget for most": {func(c *clustertest.Cluster, w *clustertest.Workload) {
 			c.Budget("pdb", w, 1).Spec.MinAvailable = new(intstr.FromInt32(2))
@@ -265,7 +266,7 @@ func TestOtherOwners(t *testing.T) {
 	}
 	const rests, claims = `"updateRevision": "a", "updatedReplicas": 2, "readyReplicas": 2`, `, "volumeClaimTemplates": [{}]`
 	operator := func(s situation) { s.handTo("example.com/v1", "Database", "") }
-	consent := func(s situation) { s.annotate(cluster.MovableKey, "true") }
+	consent := func(s situation) { s.annotate(mark.MovableKey, "true") }
 	expectFates(t, arrange, map[string]fate{
 		"a Rollout at rest":    {argo(healthy), "", ""},
 		"a Rollout not seen":   {argo(`"observedGeneration": "1", "phase": "Healthy", "stableRS": "abc"`), reason.Rollout, "not yet seen"},
@@ -278,11 +279,11 @@ func TestOtherOwners(t *testing.T) {
 		"claims that go":       {kruise("v1beta1", "CloneSet", claims, rests), reason.Unpredictable, "deletes the PersistentVolumeClaims"},
 		"Kruise's StatefulSet": {kruise("v1beta1", "StatefulSet", "", rests), "", ""},
 		"Kruise's OnDelete":    {kruise("v1beta1", "StatefulSet", `, "updateStrategy": {"type": "OnDelete"}`, rests), reason.OnDelete, ""},
-		"an operator":          {operator, reason.UnknownController, cluster.MovableKey},
+		"an operator":          {operator, reason.UnknownController, mark.MovableKey},
 		"an operator, agreed":  {func(s situation) { operator(s); consent(s) }, "", ""},
 		"a task in a namespace that agreed": {func(s situation) {
 			operator(s)
-			s.markNamespace(cluster.MovableKey, "true")
+			s.markNamespace(mark.MovableKey, "true")
 			s.eachPod(func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever })
 		}, reason.UnknownController, "runs to completion"},
 		"an operator that lost a pod in a move": {func(s situation) {
@@ -297,7 +298,7 @@ func TestAKindThatMayNotBeReadIsHeld(t *testing.T) {
 	var store *cluster.Store
 	in := arrange(func(s situation) {
 		s.handTo("argoproj.io/v1alpha1", "Rollout", "")
-		s.annotate(cluster.MovableKey, "true")
+		s.annotate(mark.MovableKey, "true")
 		store = s.cluster.Store()
 	})
 	store.Drop(cluster.KindOf(owner.Parse("rollout")), "it is forbidden")

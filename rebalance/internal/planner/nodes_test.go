@@ -9,7 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -39,9 +39,9 @@ func TestNodesThatAreNoTargets(t *testing.T) {
 		}
 	}
 	expectFates(t, arrange, map[string]fate{
-		"another architecture": {arm, reason.NoTarget, "other-architecture (n2: it is arm64, on which no replica runs; if the images allow that, set " + cluster.MovableKey},
+		"another architecture": {arm, reason.NoTarget, "other-architecture (n2: it is arm64, on which no replica runs; if the images allow that, set " + mark.MovableKey},
 		"any architecture":     {func(s situation) { arm(s); s.Policy.AnyArchitecture = true }, "", ""},
-		"with consent":         {func(s situation) { arm(s); s.annotate(cluster.MovableKey, "true") }, "", ""},
+		"with consent":         {func(s situation) { arm(s); s.annotate(mark.MovableKey, "true") }, "", ""},
 		"named by its rules": {func(s situation) {
 			arm(s)
 			required := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{nodeTerm(arch, "amd64", "arm64")}}

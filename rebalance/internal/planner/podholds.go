@@ -5,12 +5,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // toAllow ends the sentence of each hold that consent lifts.
-const toAllow = "; to allow the move, set " + cluster.MovableKey + `: "true" or use --movable-selector`
+const toAllow = "; to allow the move, set " + mark.MovableKey + `: "true" or use --movable-selector`
 
 // Movable reports whether the user has agreed to lose what a restart of a workload's replica loses.
 func (in Input) Movable(w *cluster.Workload, pod *cluster.Pod) bool {
@@ -35,7 +36,7 @@ func (c *candidate) optOut() reason.Why {
 	case c.marks.OptOut != "":
 		return reason.OptedOut.Because("namespace %s is marked %s", c.Victim.Namespace, c.marks.OptOut)
 	case c.marks.Protected > 0 && c.planner.before(until):
-		return reason.OptedOut.Because("%s protects pod %s until %s", cluster.ProtectedKey, c.Victim.Name, stamp(until))
+		return reason.OptedOut.Because("%s protects pod %s until %s", mark.ProtectedKey, c.Victim.Name, stamp(until))
 	}
 	return reason.Why{}
 }
@@ -61,7 +62,7 @@ func (c *candidate) restartsOthers() reason.Why {
 func (c *candidate) needsConsent() reason.Why {
 	// Consent for a whole namespace is not meant for a task whose work a restart would lose.
 	if policy := c.Pod.Spec.RestartPolicy; c.owner.Unknown && policy != "" && policy != corev1.RestartPolicyAlways && !c.Victim.Marks.Movable.Yes() {
-		return reason.UnknownController.Because("pod %s runs to completion, and its %s may not replace it; to allow the move, set %s on the pod itself", c.Victim.Name, c.owner.Ref.Kind, cluster.MovableKey)
+		return reason.UnknownController.Because("pod %s runs to completion, and its %s may not replace it; to allow the move, set %s on the pod itself", c.Victim.Name, c.owner.Ref.Kind, mark.MovableKey)
 	}
 	if c.movable {
 		return reason.Why{}
@@ -88,7 +89,7 @@ func (c *candidate) freshClaims() reason.Why {
 
 func unknownController(w *cluster.Workload) reason.Why {
 	return reason.UnknownController.Because("its pods belong to a %s, and respread cannot tell what that does when one is evicted; "+
-		`to allow the move, set %s: "true" on its pods or namespace, or use --movable-selector`, w.Ref.Kind, cluster.MovableKey)
+		`to allow the move, set %s: "true" on its pods or namespace, or use --movable-selector`, w.Ref.Kind, mark.MovableKey)
 }
 
 func (c *candidate) primary() reason.Why {
@@ -105,14 +106,14 @@ func (p *planner) primaryMark(s *subject, pod replica) string {
 			return selector.String()
 		}
 	}
-	key := cluster.Primary.In(pod.Labels.Set)
+	key := mark.Primary.In(pod.Labels.Set)
 	if key == "" {
 		return ""
 	}
 	// There is one primary, so a plain role that others have too says something else.
 	for r := range s.replicas {
 		peer := r.owner == pod.owner || len(pod.owner.Replicas) == 1
-		if key == cluster.PlainRoleKey && peer && r != pod && r.Labels.Get(key) == pod.Labels.Get(key) {
+		if key == mark.PlainRoleKey && peer && r != pod && r.Labels.Get(key) == pod.Labels.Get(key) {
 			return ""
 		}
 	}

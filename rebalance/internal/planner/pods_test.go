@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/internal/window"
 	"github.com/respread/respread/rebalance/reason"
@@ -76,7 +76,7 @@ func TestStatefulSetsThatNeedConsent(t *testing.T) {
 		mount(&s.StatefulSet.Spec.Template.Spec)
 		s.eachPod(func(pod *corev1.Pod) { mount(&pod.Spec) })
 	}
-	const movable = cluster.MovableKey
+	const movable = mark.MovableKey
 	expectFates(t, build, map[string]fate{
 		"OnDelete":                  {onDelete, reason.OnDelete, movable},
 		"consent on the pods":       {func(s situation) { onDelete(s); s.annotate(movable, "true") }, "", ""},
@@ -95,11 +95,11 @@ func TestStatefulSetsThatNeedConsent(t *testing.T) {
 }
 
 func TestMarksOnPods(t *testing.T) {
-	const karpenter, movable, leaderWorker = "karpenter.sh/do-not-disrupt", cluster.MovableKey, "leaderworkerset.sigs.k8s.io/"
+	const karpenter, movable, leaderWorker = "karpenter.sh/do-not-disrupt", mark.MovableKey, "leaderworkerset.sigs.k8s.io/"
 	expectFates(t, arrange, map[string]fate{
 		"a hostPath names consent":    {func(s situation) { s.mountHostPath(false) }, reason.HostPath, movable},
 		"a hostPath with consent":     {func(s situation) { s.mountHostPath(false); s.annotate(movable, "true") }, "", ""},
-		"consent lifts no opt-out":    {func(s situation) { s.annotate(movable, "true"); s.markNamespace(cluster.IgnoreKey, "true") }, reason.OptedOut, "namespace"},
+		"consent lifts no opt-out":    {func(s situation) { s.annotate(movable, "true"); s.markNamespace(mark.IgnoreKey, "true") }, reason.OptedOut, "namespace"},
 		"consent lifts no budget":     {func(s situation) { s.annotate(movable, "true"); s.cluster.Budget("pdb", s.Workload, 0) }, reason.BudgetExhausted, "pdb"},
 		"consent lifts no primary":    {func(s situation) { s.annotate(movable, "true"); s.label("spilo-role", "master") }, reason.Primary, "spilo-role=master"},
 		"a standby":                   {func(s situation) { s.label("spilo-role", "replica") }, "", ""},
@@ -113,14 +113,14 @@ func TestMarksOnPods(t *testing.T) {
 		"do disrupt":                  {func(s situation) { s.annotate(karpenter, "false") }, "", ""},
 		"protected for a while yet":   {func(s situation) { s.annotate(karpenter, "2h"); s.startedAgo(time.Hour) }, reason.OptedOut, "until 2026-03-02T13:00:00Z"},
 		"protected no longer":         {func(s situation) { s.annotate(karpenter, "2h"); s.startedAgo(3 * time.Hour) }, "", ""},
-		"a strategy on the namespace": {func(s situation) { s.markNamespace(cluster.StrategyKey, "surg") }, reason.UnknownStrategy, "surg"},
+		"a strategy on the namespace": {func(s situation) { s.markNamespace(mark.StrategyKey, "surg") }, reason.UnknownStrategy, "surg"},
 
-		"outside its own hours":    {func(s situation) { s.markNamespace(cluster.WindowsKey, "01:00-02:00; Sat") }, reason.OutsideWindow, cluster.WindowsKey},
-		"hours that make no sense": {func(s situation) { s.annotate(cluster.WindowsKey, "nightly") }, reason.InvalidWindows, "nightly"},
+		"outside its own hours":    {func(s situation) { s.markNamespace(mark.WindowsKey, "01:00-02:00; Sat") }, reason.OutsideWindow, mark.WindowsKey},
+		"hours that make no sense": {func(s situation) { s.annotate(mark.WindowsKey, "nightly") }, reason.InvalidWindows, "nightly"},
 		"inside its own hours": {func(s situation) {
 			night, _ := window.Parse("22:00-06:00")
 			s.Policy.Windows = []window.Window{night}
-			s.markNamespace(cluster.WindowsKey, "Sat; 11:00-13:00")
+			s.markNamespace(mark.WindowsKey, "Sat; 11:00-13:00")
 		}, "", ""},
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/window"
 	"github.com/respread/respread/state"
 )
@@ -88,7 +89,7 @@ const systemPriority = 2_000_000_000
 func DefaultPolicy() Policy {
 	return Policy{
 		Priority: systemPriority, Settle: 2 * time.Minute, Steer: true, SteerWith: SteerTaints, SteerLimit: 20,
-		Strategy: state.Auto, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: cluster.Scheduler.Keys(),
+		Strategy: state.Auto, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: mark.Scheduler.Keys(),
 	}
 }
 

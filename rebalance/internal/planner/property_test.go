@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 )
 
@@ -52,7 +52,7 @@ func randomCluster(t *rapid.T) (*clustertest.Cluster, []*clustertest.Workload) {
 			clustertest.Spreads(zone, 1, corev1.DoNotSchedule), clustertest.Spreads(host, 2, corev1.ScheduleAnyway),
 		}).Draw(t, "rule")
 		group := rapid.SampledFrom([]string{"", "", "one", "two"}).Draw(t, "group")
-		mark := func(t *corev1.PodTemplateSpec) { t.Labels[cluster.GroupKey] = group }
+		mark := func(t *corev1.PodTemplateSpec) { t.Labels[mark.GroupKey] = group }
 		if rapid.Bool().Draw(t, "stateful") {
 			workloads = append(workloads, c.StatefulSet(fmt.Sprint("w", i), on, edit, mark))
 		} else {
@@ -71,10 +71,10 @@ func racked(c *clustertest.Cluster) Input {
 // replay makes one move in the objects, and fails if it harms a level of its workload or group, or gains at none.
 func replay(t *rapid.T, c *clustertest.Cluster, workloads []*clustertest.Workload, move Move) {
 	pods := workloads[slices.IndexFunc(workloads, func(w *clustertest.Workload) bool { return w.Ref == move.Workload })].Pods
-	if group := pods[0].Labels[cluster.GroupKey]; group != "" {
+	if group := pods[0].Labels[mark.GroupKey]; group != "" {
 		pods = nil
 		for _, w := range workloads {
-			if w.Pods[0].Labels[cluster.GroupKey] == group {
+			if w.Pods[0].Labels[mark.GroupKey] == group {
 				pods = append(pods, w.Pods...)
 			}
 		}

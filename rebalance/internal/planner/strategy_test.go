@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -44,8 +44,8 @@ func TestAutoSurgesWhereItCan(t *testing.T) {
 		says     string
 	}{
 		"by default":       {func(situation) {}, state.Surge, "", ""},
-		"marked evict":     {func(s situation) { s.annotate(cluster.StrategyKey, "evict") }, state.Evict, "", ""},
-		"marked auto":      {func(s situation) { s.Policy.Strategy = state.Evict; s.annotate(cluster.StrategyKey, "auto") }, state.Surge, "", ""},
+		"marked evict":     {func(s situation) { s.annotate(mark.StrategyKey, "evict") }, state.Evict, "", ""},
+		"marked auto":      {func(s situation) { s.Policy.Strategy = state.Evict; s.annotate(mark.StrategyKey, "auto") }, state.Surge, "", ""},
 		"Recreate":         {func(s situation) { s.Deployment.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType }, state.Evict, "", "Recreate"},
 		"an older account": {func(s situation) { s.NoSurge = true }, state.Evict, "", "permission to patch pods"},
 
@@ -60,7 +60,7 @@ func TestAutoSurgesWhereItCan(t *testing.T) {
 		"a failed start, past the back-off": {func(s situation) { s.failedToStart(11 * time.Minute) }, state.Surge, "", ""},
 		"a failed start, and no room":       {func(s situation) { s.failedToStart(11 * time.Minute); s.podQuota("2") }, "", reason.StartFailed, "respread.io/strategy: evict"},
 		"a failed start, and no permission": {func(s situation) { s.failedToStart(11 * time.Minute); s.NoSurge = true }, "", reason.StartFailed, ""},
-		"a failed start, marked evict":      {func(s situation) { s.failedToStart(time.Minute); s.annotate(cluster.StrategyKey, "evict") }, state.Evict, "", ""},
+		"a failed start, marked evict":      {func(s situation) { s.failedToStart(time.Minute); s.annotate(mark.StrategyKey, "evict") }, state.Evict, "", ""},
 		"a failed start that a younger pod disproves": {func(s situation) {
 			s.failedToStart(5 * time.Minute)
 			s.podQuota("2")

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -134,9 +135,9 @@ func (p *planner) lastSurgeHoldsQuota(namespace string) bool {
 func (c *candidate) unusableStrategy() reason.Why {
 	switch {
 	case c.asked != state.Auto && c.asked != state.Evict && c.asked != state.Surge:
-		return reason.UnknownStrategy.Because("%s is %q, and must be %s, %s or %s", cluster.StrategyKey, c.asked, state.Auto, state.Evict, state.Surge)
+		return reason.UnknownStrategy.Because("%s is %q, and must be %s, %s or %s", mark.StrategyKey, c.asked, state.Auto, state.Evict, state.Surge)
 	case c.strategy == state.Surge && c.planner.NoSurge:
-		return reason.SurgeNotPermitted.Because("%s asks for a surge, and respread has no RBAC permission to patch pods", cluster.StrategyKey)
+		return reason.SurgeNotPermitted.Because("%s asks for a surge, and respread has no RBAC permission to patch pods", mark.StrategyKey)
 	}
 	return reason.Why{}
 }

@@ -16,7 +16,7 @@ func (p *planner) workloadHold(s *subject) reason.Why {
 	if !p.anyKnownOrMovable(s) {
 		return cmp.Or(unread(s.Workload), unknownController(s.Workload))
 	}
-	kin, members := s.Kin(), s.Members()
+	kin, members := s.MembersOfAnyVersion(), s.Members()
 	for _, guard := range []struct {
 		ask   func(*cluster.Workload) reason.Why
 		about []*cluster.Workload

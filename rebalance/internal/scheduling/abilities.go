@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -66,7 +67,7 @@ func (m *model) runtimeNeeds() []cluster.RuntimeSupport {
 	if !ptr.Deref(spec.HostUsers, true) {
 		needs = append(needs, cluster.RuntimeSupport{Handler: handler, Feature: cluster.UserNamespaces})
 	}
-	for container := range cluster.Containers(spec) {
+	for container := range podspec.Containers(spec) {
 		for _, mount := range container.VolumeMounts {
 			if ptr.Deref(mount.RecursiveReadOnly, "") == corev1.RecursiveReadOnlyEnabled {
 				return append(needs, cluster.RuntimeSupport{Handler: handler, Feature: cluster.RecursiveReadOnly})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -20,7 +21,7 @@ type place struct {
 }
 
 func (m *model) readAffinity() {
-	for _, term := range cluster.AffinityTerms(&m.Pod.Spec) {
+	for _, term := range podspec.AffinityTerms(&m.Pod.Spec) {
 		if term.Weight == 0 && term.Anti {
 			m.repels = append(m.repels, m.term(term.PodAffinityTerm))
 		} else if term.Weight == 0 {
@@ -173,7 +174,7 @@ func (k *Check) affinityFit(host *cluster.Host) Miss {
 		theirs := func(term cluster.Term) bool {
 			return host.Labels.Has(term.Key) && term.Matches(k.namespace, k.Pod.Labels)
 		}
-		if slices.ContainsFunc(k.repels, mine) || slices.ContainsFunc(pod.Repels, theirs) {
+		if slices.ContainsFunc(k.repels, mine) || slices.ContainsFunc(pod.AntiAffinity, theirs) {
 			cause = firstByName(cause, pod)
 		}
 	}

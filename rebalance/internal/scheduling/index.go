@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Selected yields the pods that a term selects, bound or not, in no order.
@@ -41,7 +42,7 @@ func (c *Cluster) covered(term cluster.Term) []*cluster.Namespace {
 // candidates narrows a namespace's pods by the selector's most telling requirement.
 func (c *Cluster) candidates(namespace *cluster.Namespace, selector labels.Selector) []*cluster.Pod {
 	fewest := namespace.Pods
-	for key, values := range cluster.Demands(selector) {
+	for key, values := range selectors.RequiredLabels(selector) {
 		index, count := c.podsByLabel(namespace, key), 0
 		for _, value := range values {
 			count += len(index[value])
@@ -62,8 +63,8 @@ func (c *Cluster) podsByLabel(namespace *cluster.Namespace, label string) map[st
 		index := map[string][]*cluster.Pod{}
 		for _, pod := range namespace.Pods {
 			if value, ok := pod.Labels.Set[label]; ok {
-				index[cluster.AnyValue] = append(index[cluster.AnyValue], pod)
-				if value != cluster.AnyValue {
+				index[selectors.AnyValue] = append(index[selectors.AnyValue], pod)
+				if value != selectors.AnyValue {
 					index[value] = append(index[value], pod)
 				}
 			}
@@ -75,7 +76,7 @@ func (c *Cluster) podsByLabel(namespace *cluster.Namespace, label string) map[st
 
 // termIndex finds the few items whose terms may select a pod. They are filed under
 // each namespace that they name, or under "" if they select namespaces by label.
-type termIndex[T any] map[string]cluster.SelectorIndex[T]
+type termIndex[T any] map[string]selectors.Index[T]
 
 func (index termIndex[T]) add(term cluster.Term, item T) {
 	namespaces := []string{""}
@@ -84,7 +85,7 @@ func (index termIndex[T]) add(term cluster.Term, item T) {
 	}
 	for _, name := range namespaces {
 		if index[name] == nil {
-			index[name] = cluster.SelectorIndex[T]{}
+			index[name] = selectors.Index[T]{}
 		}
 		index[name].Add(term.Selector, item)
 	}
@@ -105,7 +106,7 @@ func (c *Cluster) repelling(namespace *cluster.Namespace, set labels.Set) []repe
 	if c.repellers == nil {
 		c.repellers = termIndex[repeller]{}
 		for shape, pods := range c.ByShape {
-			for _, term := range shape.Repels {
+			for _, term := range shape.AntiAffinity {
 				c.repellers.add(term, repeller{term, pods})
 			}
 		}

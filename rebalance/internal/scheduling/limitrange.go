@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/resource"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
 func (m *model) limitRangeBreach() string {
@@ -16,7 +16,7 @@ func (m *model) limitRangeBreach() string {
 		for _, item := range limitRange.Items {
 			switch item.Type {
 			case corev1.LimitTypeContainer:
-				for container := range cluster.Containers(&m.Pod.Spec) {
+				for container := range podspec.Containers(&m.Pod.Spec) {
 					if problem := outOfRange(container.Resources, item); problem != "" {
 						return fmt.Sprintf("LimitRange %s: container %s %s", limitRange.Name, container.Name, problem)
 					}

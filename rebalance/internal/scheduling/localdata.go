@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
 // HostData returns a volume through which the victim can write to its node's own disk, or "".
@@ -43,7 +43,7 @@ func (r *Replacement) ScratchData() string {
 }
 
 func (m *model) writesTo(volume string) bool {
-	for container := range cluster.Containers(&m.Pod.Spec) {
+	for container := range podspec.Containers(&m.Pod.Spec) {
 		if slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume && !mount.ReadOnly }) {
 			return true
 		}

@@ -6,12 +6,13 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
 // PackedInto returns the levels at which the pod asks to be near its own replicas.
 func (m *model) PackedInto() []*Level {
 	var levels []*Level
-	for _, term := range cluster.AffinityTerms(&m.Pod.Spec) {
+	for _, term := range podspec.AffinityTerms(&m.Pod.Spec) {
 		if !term.Anti && m.term(term.PodAffinityTerm).Matches(m.namespace, labels.Set(m.Pod.Labels)) {
 			levels = append(levels, m.cluster.Level(term.TopologyKey))
 		}
@@ -70,20 +71,20 @@ func (t tally) at(host *cluster.Host) (sum int64) {
 
 func (k *Check) podPreference(withAnti bool) tally {
 	weights := tally{}
-	for _, term := range cluster.AffinityTerms(&k.Pod.Spec) {
+	for _, term := range podspec.AffinityTerms(&k.Pod.Spec) {
 		if term.Weight == 0 || term.Anti && !withAnti {
 			continue
 		}
 		level := k.cluster.Level(term.TopologyKey)
 		for _, host := range k.bound(k.term(term.PodAffinityTerm)) {
-			weights.add(level, host, term.Pull())
+			weights.add(level, host, term.Score())
 		}
 	}
 	return weights
 }
 
 func (m *model) preferredNodes() []corev1.PreferredSchedulingTerm {
-	_, preferred := cluster.NodeAffinity(&m.Pod.Spec)
+	_, preferred := podspec.NodeAffinity(&m.Pod.Spec)
 	return preferred
 }
 

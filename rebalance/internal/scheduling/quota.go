@@ -9,6 +9,7 @@ import (
 	"k8s.io/component-helpers/resource"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -71,7 +72,7 @@ func (m *model) unstated(quotaName corev1.ResourceName) string {
 	if name != corev1.ResourceCPU && name != corev1.ResourceMemory || resource.IsPodLevelResourcesSet(m.Pod) {
 		return ""
 	}
-	for container := range cluster.Containers(&m.Pod.Spec) {
+	for container := range podspec.Containers(&m.Pod.Spec) {
 		if isLimit && !has(container.Resources.Limits, name) || !isLimit && !has(container.Resources.Requests, name) {
 			return container.Name
 		}
@@ -94,7 +95,7 @@ func matchesScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Po
 	case corev1.ResourceQuotaScopeNotBestEffort:
 		return !bestEffort(pod)
 	case corev1.ResourceQuotaScopeCrossNamespacePodAffinity:
-		return slices.ContainsFunc(cluster.AffinityTerms(&pod.Spec), func(term cluster.WeightedTerm) bool {
+		return slices.ContainsFunc(podspec.AffinityTerms(&pod.Spec), func(term podspec.WeightedTerm) bool {
 			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 		})
 	case corev1.ResourceQuotaScopePriorityClass:

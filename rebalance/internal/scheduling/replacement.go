@@ -8,6 +8,7 @@ import (
 	"k8s.io/component-helpers/resource"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -93,7 +94,7 @@ func (r *Replacement) taken() cluster.Resources {
 // resize raises each request to the template's, since the victim may have been
 // resized, and fills in the defaults of LimitRanges, which may be newer than it.
 func (m *model) resize() {
-	for container := range cluster.Containers(&m.Pod.Spec) {
+	for container := range podspec.Containers(&m.Pod.Spec) {
 		asked := container.Resources
 		if original := m.templateContainer(container.Name); original != nil {
 			asked = original.Resources
@@ -117,7 +118,7 @@ func (m *model) templateContainer(name string) *corev1.Container {
 	if m.template == nil {
 		return nil
 	}
-	return cluster.ContainerNamed(&m.template.Spec, name)
+	return podspec.ContainerNamed(&m.template.Spec, name)
 }
 
 func raiseTo(resources *corev1.ResourceRequirements, asked corev1.ResourceRequirements) {

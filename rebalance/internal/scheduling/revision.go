@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -56,8 +57,8 @@ func (r *Replacement) templateChange() string {
 	case want.ServiceAccountName != "" && want.ServiceAccountName != got.ServiceAccountName:
 		return "its service account"
 	}
-	for container := range cluster.Containers(want) {
-		if !sameProgram(cluster.ContainerNamed(got, container.Name), container) {
+	for container := range podspec.Containers(want) {
+		if !sameProgram(podspec.ContainerNamed(got, container.Name), container) {
 			return "container " + container.Name
 		}
 	}

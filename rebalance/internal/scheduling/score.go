@@ -11,6 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
 // Each of the scheduler's score plugins gives a node up to maxScore, times its weight. The two
@@ -64,15 +66,15 @@ func (c *Cluster) NewScorer(keys []string, kind func(*cluster.Host) string) *Sco
 		}
 	}
 	for shape, pods := range c.ByShape {
-		if !shape.Sways {
+		if !shape.AffectsScores {
 			continue
 		}
-		for _, term := range cluster.AffinityTerms(&shape.Admitted.Decode().Spec) {
+		for _, term := range podspec.AffinityTerms(&shape.Admitted.Decode().Spec) {
 			if !term.Anti {
 				term.Weight = max(term.Weight, 1) // a hard term, by hardPodAffinityWeight
 			}
 			if parsed := cluster.NewTerm(pods[0].Namespace, term.PodAffinityTerm); term.Weight > 0 {
-				s.swayers.add(parsed, swayer{parsed, term.Pull(), pods})
+				s.swayers.add(parsed, swayer{parsed, term.Score(), pods})
 			}
 		}
 	}
@@ -169,7 +171,7 @@ func (g *Scoring) countOwnRules() {
 		}
 		rule := softRule{g.cluster.Level(constraint.TopologyKey), constraint.MaxSkew, map[Domain]int{}}
 		g.rules = append(g.rules, rule)
-		selector := g.withLabelKeys(cluster.Selector(constraint.LabelSelector), constraint.MatchLabelKeys, selection.In)
+		selector := g.withLabelKeys(selectors.Parse(constraint.LabelSelector), constraint.MatchLabelKeys, selection.In)
 		if selector.Empty() {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -34,7 +35,7 @@ func (m *model) readSpreads() {
 		}
 	}
 	for i, constraint := range hard {
-		selector := m.withLabelKeys(cluster.Selector(constraint.LabelSelector), constraint.MatchLabelKeys, selection.In)
+		selector := m.withLabelKeys(selectors.Parse(constraint.LabelSelector), constraint.MatchLabelKeys, selection.In)
 		rule := spreadRule{
 			Term:        cluster.Term{Key: constraint.TopologyKey, Selector: selector, Namespaces: []string{m.namespace.Name}},
 			level:       levels[i],

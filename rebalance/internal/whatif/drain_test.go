@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
 )
 
@@ -208,7 +208,7 @@ func TestDrainHeedsBudgets(t *testing.T) {
 
 func TestDrainCoversEveryPod(t *testing.T) {
 	scratch := mounts(corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
-	movable := marked(cluster.MovableKey, "true")
+	movable := marked(mark.MovableKey, "true")
 	onDelete := func(w *ct.Workload) { w.StatefulSet.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType }
 	run(t, Drain, []row{
 		{name: "no controller", build: func(c *ct.Cluster) { c.Bystander("debug", "n1") }, want: []string{"lost debug-0 not-recreated"}},

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
 )
 
@@ -18,7 +18,7 @@ func TestLose(t *testing.T) {
 	mons := func(nodes ...string) func(*ct.Cluster) {
 		return func(c *ct.Cluster) {
 			for i, node := range nodes {
-				c.Deployment(fmt.Sprint("mon-", i), node, marked(cluster.GroupKey, "mon"), marked(cluster.QuorumKey, "true"))
+				c.Deployment(fmt.Sprint("mon-", i), node, marked(mark.GroupKey, "mon"), marked(mark.QuorumKey, "true"))
 			}
 		}
 	}
@@ -33,7 +33,7 @@ func TestLose(t *testing.T) {
 		{
 			name: "an operator may wait",
 			build: func(c *ct.Cluster) {
-				ownedBy(c.Bystander("pg", "n1", marked(cluster.MovableKey, "true")), "db.example/v1", "Cluster")
+				ownedBy(c.Bystander("pg", "n1", marked(mark.MovableKey, "true")), "db.example/v1", "Cluster")
 			},
 			want: []string{"down pg no-replica for good", "warning pg-0 stuck"},
 		},
@@ -53,10 +53,10 @@ func TestLose(t *testing.T) {
 		},
 		{
 			name:  "the majority",
-			build: func(c *ct.Cluster) { c.StatefulSet("db", "n1 n1 n2", marked(cluster.QuorumKey, "true")) },
+			build: func(c *ct.Cluster) { c.StatefulSet("db", "n1 n1 n2", marked(mark.QuorumKey, "true")) },
 			want:  []string{"down db no-majority for good", "warning db-0 stuck", "warning db-1 stuck"},
 		},
-		{name: "a minority", build: func(c *ct.Cluster) { c.StatefulSet("db", "n1 n2 n2", marked(cluster.QuorumKey, "true")) }, want: []string{"warning db-0 stuck"}},
+		{name: "a minority", build: func(c *ct.Cluster) { c.StatefulSet("db", "n1 n2 n2", marked(mark.QuorumKey, "true")) }, want: []string{"warning db-0 stuck"}},
 		{name: "a group's majority", build: mons("n1", "n1", "n2"), want: []string{"down mon-0 no-majority for 350"}},
 		{name: "one member of a group", build: mons("n1", "n2", "n2")},
 		{

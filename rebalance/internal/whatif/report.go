@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
@@ -122,7 +123,7 @@ func (p *play) whatIsLost(e *evacuee) reason.Why {
 	return localData.Because("pod %s loses what it has written to %s on node %s", e.Name, volume, e.from.Name)
 }
 
-const ifItDoes = "; if it does, set " + cluster.MovableKey + `: "true" or use --movable-selector`
+const ifItDoes = "; if it does, set " + mark.MovableKey + `: "true" or use --movable-selector`
 
 // doubt returns why the replacement on paper may not be the real one.
 func (p *play) doubt(e *evacuee) reason.Why {

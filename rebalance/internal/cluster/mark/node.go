@@ -1,4 +1,4 @@
-package cluster
+package mark
 
 import (
 	"strconv"
@@ -19,7 +19,8 @@ type NodeMarks struct {
 	Virtual, Spot  string
 }
 
-func newNodeMarks(node *corev1.Node) NodeMarks {
+// ReadNode returns a node's marks.
+func ReadNode(node *corev1.Node) NodeMarks {
 	taints := map[string]string{}
 	for _, taint := range node.Spec.Taints {
 		taints[taint.Key] = taint.Value

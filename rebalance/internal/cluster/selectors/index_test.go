@@ -1,4 +1,4 @@
-package cluster
+package selectors
 
 import (
 	"fmt"
@@ -8,12 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-func TestASelectorIndexOffersEachMatchOnceAndFewOthers(t *testing.T) {
+func TestAnIndexOffersEachMatchOnceAndFewOthers(t *testing.T) {
 	texts := []string{"", "app=web", "app in (web,api)", "app", "!app", "app notin (web)", "tier=front,app in (db,web)", "app="}
 	for i := range 100 {
 		texts = append(texts, fmt.Sprintf("tier=front,app in (a%d,b%[1]d)", i), fmt.Sprint("key", i))
 	}
-	index := SelectorIndex[labels.Selector]{}
+	index := Index[labels.Selector]{}
 	var selectors []labels.Selector
 	for _, text := range texts {
 		selector, err := labels.Parse(text)

@@ -1,4 +1,4 @@
-package cluster
+package selectors
 
 import (
 	"iter"
@@ -15,8 +15,8 @@ type Label struct{ Key, Value string }
 // AnyValue is no label's value. It stands for all values of a key that only has to exist.
 const AnyValue = "*"
 
-// Demands yields the keys that everything a selector matches must have, each with the one or more values that will do.
-func Demands(selector labels.Selector) iter.Seq2[string, []string] {
+// RequiredLabels yields the keys that everything a selector matches must have, each with the one or more values that will do.
+func RequiredLabels(selector labels.Selector) iter.Seq2[string, []string] {
 	return func(yield func(string, []string) bool) {
 		requirements, _ := selector.Requirements()
 		for i := range requirements {
@@ -35,17 +35,17 @@ func Demands(selector labels.Selector) iter.Seq2[string, []string] {
 	}
 }
 
-// SelectorIndex finds, among many things with selectors, the few that may match a set of labels.
+// Index finds, among many things with selectors, the few that may match a set of labels.
 // Each is filed under the labels that meet one of its requirements, or else under the zero Label.
-type SelectorIndex[T any] map[Label][]T
+type Index[T any] map[Label][]T
 
 // Add files an item under the requirement whose labels are least used.
-func (index SelectorIndex[T]) Add(selector labels.Selector, item T) {
+func (index Index[T]) Add(selector labels.Selector, item T) {
 	if _, selects := selector.Requirements(); !selects {
 		return
 	}
 	key, values, fewest := "", []string{""}, math.MaxInt
-	for demanded, meeting := range Demands(selector) {
+	for demanded, meeting := range RequiredLabels(selector) {
 		used := 0
 		for _, value := range meeting {
 			used += len(index[Label{demanded, value}])
@@ -60,7 +60,7 @@ func (index SelectorIndex[T]) Add(selector labels.Selector, item T) {
 }
 
 // Candidates returns, in no order, every item that matches and some that do not, each once.
-func (index SelectorIndex[T]) Candidates(set labels.Set) []T {
+func (index Index[T]) Candidates(set labels.Set) []T {
 	if len(index) == 0 {
 		return nil
 	}

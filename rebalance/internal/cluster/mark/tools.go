@@ -1,11 +1,11 @@
-package cluster
+package mark
 
 import (
 	"slices"
 	"strings"
 )
 
-// Meaning is what another tool's sign says.
+// Meaning is what another tool's convention says.
 type Meaning string
 
 // The meanings.
@@ -22,8 +22,8 @@ const (
 	Scheduler      Meaning = "This is the ordinary scheduler"
 )
 
-// Sign is a label, annotation, taint or name with which another tool says something.
-type Sign struct {
+// Convention is a label, annotation, taint or name with which another tool says something.
+type Convention struct {
 	Means Meaning
 	// Tool is the source of the fact.
 	Tool string
@@ -33,7 +33,7 @@ type Sign struct {
 	Values string
 }
 
-// The signs that need more than their row.
+// The conventions that need more than their row.
 const (
 	karpenterKey    = "karpenter.sh/do-not-disrupt"
 	leaderWorkerKey = "leaderworkerset.sigs.k8s.io/name"
@@ -42,8 +42,8 @@ const (
 	PlainRoleKey = "role"
 )
 
-// Signs is all that respread knows of other tools' marks. docs/other-tools.md lists it.
-var Signs = []Sign{
+// Conventions is all that respread knows of other tools' marks. docs/other-tools.md lists it.
+var Conventions = []Convention{
 	{OptsOut, "Karpenter", karpenterKey, ""},
 	{OptsOut, "Karpenter before 0.32", "karpenter.sh/do-not-evict", "true"},
 	{OptsOut, "cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict", "false on-completion"},
@@ -104,38 +104,38 @@ var Signs = []Sign{
 	{Scheduler, "GKE", "gke.io/optimize-utilization-scheduler", ""},
 }
 
-var signsByMeaning = func() map[Meaning][]Sign {
-	signs := map[Meaning][]Sign{}
-	for _, sign := range Signs {
-		signs[sign.Means] = append(signs[sign.Means], sign)
+var conventionsByMeaning = func() map[Meaning][]Convention {
+	conventions := map[Meaning][]Convention{}
+	for _, convention := range Conventions {
+		conventions[convention.Means] = append(conventions[convention.Means], convention)
 	}
-	return signs
+	return conventions
 }()
 
-// Keys returns the keys of the signs with this meaning.
+// Keys returns the keys of the conventions with this meaning.
 func (m Meaning) Keys() []string {
 	var keys []string
-	for _, sign := range signsByMeaning[m] {
-		keys = append(keys, sign.Key)
+	for _, convention := range conventionsByMeaning[m] {
+		keys = append(keys, convention.Key)
 	}
 	return keys
 }
 
-// In returns the key of the first sign with this meaning in a set of labels, annotations or taints, or "".
+// In returns the key of the first convention with this meaning in a set of labels, annotations or taints, or "".
 func (m Meaning) In(set map[string]string) string {
-	for _, sign := range signsByMeaning[m] {
-		key := sign.keyIn(set)
-		if value, ok := set[key]; ok && sign.allows(value) {
+	for _, convention := range conventionsByMeaning[m] {
+		key := convention.keyIn(set)
+		if value, ok := set[key]; ok && convention.allows(value) {
 			return key
 		}
 	}
 	return ""
 }
 
-func (s Sign) keyIn(set map[string]string) string {
-	prefix, suffix, wild := strings.Cut(s.Key, "*")
+func (c Convention) keyIn(set map[string]string) string {
+	prefix, suffix, wild := strings.Cut(c.Key, "*")
 	if !wild {
-		return s.Key
+		return c.Key
 	}
 	first := ""
 	for key := range set {
@@ -146,6 +146,6 @@ func (s Sign) keyIn(set map[string]string) string {
 	return first
 }
 
-func (s Sign) allows(value string) bool {
-	return s.Values == "" || slices.Contains(strings.Fields(s.Values), strings.ToLower(value))
+func (c Convention) allows(value string) bool {
+	return c.Values == "" || slices.Contains(strings.Fields(c.Values), strings.ToLower(value))
 }

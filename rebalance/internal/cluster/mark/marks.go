@@ -1,4 +1,6 @@
-package cluster
+// Package mark reads the labels, annotations and taints with which users and other tools
+// say something about a pod, a workload or a node.
+package mark
 
 import (
 	"cmp"
@@ -19,11 +21,13 @@ const (
 	QuorumKey   = "respread.io/quorum"
 	AcceptKey   = "respread.io/accept"
 
-	defaultContainerKey = "kubectl.kubernetes.io/default-container"
+	// DefaultContainerKey is kubectl's annotation that names a pod's main container.
+	DefaultContainerKey = "kubectl.kubernetes.io/default-container"
 )
 
-var markKeys = slices.Concat(OptsOut.Keys(), RestartsOthers.Keys(), []string{
-	CriticalKey, IgnoreKey, MovableKey, StrategyKey, WindowsKey, GroupKey, QuorumKey, AcceptKey, groupSizeKey, defaultContainerKey,
+// Keys lists every label and annotation that Read or DefaultContainerKey needs of a pod.
+var Keys = slices.Concat(OptsOut.Keys(), RestartsOthers.Keys(), []string{
+	CriticalKey, IgnoreKey, MovableKey, StrategyKey, WindowsKey, GroupKey, QuorumKey, AcceptKey, groupSizeKey, DefaultContainerKey,
 })
 
 // Answer is a mark's yes or no. It is empty where there is no mark.
@@ -47,15 +51,16 @@ type Marks struct {
 // ProtectedKey is the mark from which Marks.Protected comes.
 const ProtectedKey = karpenterKey
 
-func newMarks(labels, annotations map[string]string) Marks {
-	marks := readMarks(annotations).Within(readMarks(labels))
+// Read returns an object's marks. An annotation wins over a label of the same key.
+func Read(labels, annotations map[string]string) Marks {
+	marks := readSet(annotations).Within(readSet(labels))
 	if annotations[groupSizeKey] == "1" {
 		marks.RestartsOthers = ""
 	}
 	return marks
 }
 
-func readMarks(set map[string]string) Marks {
+func readSet(set map[string]string) Marks {
 	if len(set) == 0 {
 		return Marks{}
 	}
@@ -92,13 +97,4 @@ func (m Marks) Within(outer Marks) Marks {
 		Group:          cmp.Or(m.Group, outer.Group),
 		Accept:         strings.Trim(m.Accept+","+outer.Accept, ","),
 	}
-}
-
-// MarksOf returns the marks of a workload's replica, which may be nil, within those of the workload and its namespace.
-func (s *Snapshot) MarksOf(w *Workload, pod *Pod) Marks {
-	marks := w.Marks.Within(s.Namespaces[w.Ref.Namespace].Marks)
-	if pod != nil {
-		marks = pod.Marks.Within(marks)
-	}
-	return marks
 }

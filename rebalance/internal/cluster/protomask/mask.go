@@ -1,56 +1,60 @@
-package cluster
+// Package protomask cuts fields out of an encoded protobuf message. Decoding only what is
+// needed takes a fraction of the time and leaves little garbage.
+package protomask
 
 import "google.golang.org/protobuf/encoding/protowire"
 
-// mask says what to keep of a protobuf message. Decoding only what the records need
-// takes a fraction of the time and leaves little garbage.
-type mask struct {
-	fields fields
+// Mask says what to keep of a protobuf message.
+type Mask struct {
+	fields Fields
 	// exclusive skips the fields that are not named, and every text or message that is then empty.
 	exclusive bool
 	// wanted, unless nil, says whether to keep anything of a message.
 	wanted func(message []byte) bool
 }
 
-// fields has, by number, keep, skip, or the mask for a message.
-type fields []*mask
+// Fields has, by number, Keep, Skip, or the mask for a message.
+type Fields []*Mask
 
-var keep, skip = &mask{}, &mask{}
+// Keep and Skip are the masks for all of a field and for none of it.
+var Keep, Skip = &Mask{}, &Mask{}
 
-// except returns a mask that keeps the fields that are not named, and only one that skips them.
-func except(f fields) *mask { return &mask{fields: f} }
-func only(f fields) *mask   { return &mask{fields: f, exclusive: true} }
+// Except returns a mask that keeps the fields that are not named.
+func Except(f Fields) *Mask { return &Mask{fields: f} }
 
-// where returns the mask for only some of the entries of a list or map.
-func (m mask) where(wanted func(message []byte) bool) *mask {
+// Only returns a mask that skips the fields that are not named.
+func Only(f Fields) *Mask { return &Mask{fields: f, exclusive: true} }
+
+// Where returns the mask for only some of the entries of a list or map.
+func (m Mask) Where(wanted func(message []byte) bool) *Mask {
 	m.wanted = wanted
 	return &m
 }
 
-func (m *mask) of(number protowire.Number) *mask {
+func (m *Mask) of(number protowire.Number) *Mask {
 	switch {
 	case int(number) < len(m.fields) && m.fields[number] != nil:
 		return m.fields[number]
 	case m.exclusive:
-		return skip
+		return Skip
 	default:
-		return keep
+		return Keep
 	}
 }
 
-// apply appends what the mask keeps of a message.
-func (m *mask) apply(kept, message []byte) ([]byte, error) {
+// Apply appends what the mask keeps of a message.
+func (m *Mask) Apply(kept, message []byte) ([]byte, error) {
 	for len(message) > 0 {
-		number, start, end := firstField(message)
+		number, start, end := FirstField(message)
 		if end < 0 {
 			return nil, protowire.ParseError(end)
 		}
 		field, inner := message[:end], m.of(number)
 		message = message[end:]
 		switch {
-		case inner == skip, start == end && m.exclusive:
+		case inner == Skip, start == end && m.exclusive:
 			continue
-		case inner == keep, start == 0:
+		case inner == Keep, start == 0:
 			kept = append(kept, field...)
 			continue
 		case inner.wanted != nil && !inner.wanted(field[start:]):
@@ -62,7 +66,7 @@ func (m *mask) apply(kept, message []byte) ([]byte, error) {
 		kept = append(protowire.AppendTag(kept, number, protowire.BytesType), make([]byte, width)...)
 		value := len(kept)
 		var err error
-		if kept, err = inner.apply(kept, field[start:]); err != nil {
+		if kept, err = inner.Apply(kept, field[start:]); err != nil {
 			return nil, err
 		}
 		if len(kept) == value && inner.exclusive {
@@ -77,8 +81,8 @@ func (m *mask) apply(kept, message []byte) ([]byte, error) {
 	return kept, nil
 }
 
-// firstField finds a message's first field. start is that of its text or message, or 0 for a number. A negative end is an error.
-func firstField(message []byte) (number protowire.Number, start, end int) {
+// FirstField finds a message's first field. start is that of its text or message, or 0 for a number. A negative end is an error.
+func FirstField(message []byte) (number protowire.Number, start, end int) {
 	// Most are short texts with a small number.
 	if len(message) > 1 && message[0]&0x87 == byte(protowire.BytesType) && message[1] < 0x80 && int(message[1])+2 <= len(message) {
 		return protowire.Number(message[0] >> 3), 2, int(message[1]) + 2
@@ -101,10 +105,10 @@ func firstField(message []byte) (number protowire.Number, start, end int) {
 	return number, start, tag + size
 }
 
-// valueOf returns the text or message that has a number, or nil.
-func valueOf(message []byte, number protowire.Number) []byte {
+// ValueOf returns the text or message that has a number, or nil.
+func ValueOf(message []byte, number protowire.Number) []byte {
 	for len(message) > 0 {
-		found, start, end := firstField(message)
+		found, start, end := FirstField(message)
 		if end < 0 {
 			break
 		}

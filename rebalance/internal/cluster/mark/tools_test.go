@@ -1,4 +1,4 @@
-package cluster
+package mark
 
 import (
 	"flag"
@@ -13,19 +13,19 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the table in docs/other-tools.md")
 
-func TestTheDocsListEverySign(t *testing.T) {
-	const path, header = "../../../docs/other-tools.md", "| Meaning | Key or name | Values | Source |\n|---|---|---|---|\n"
+func TestTheDocsListEveryConvention(t *testing.T) {
+	const path, header = "../../../../docs/other-tools.md", "| Meaning | Key or name | Values | Source |\n|---|---|---|---|\n"
 	got, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	table := header
-	for _, sign := range Signs {
+	for _, convention := range Conventions {
 		values := "any"
-		if sign.Values != "" {
-			values = "`" + strings.ReplaceAll(sign.Values, " ", "`, `") + "`"
+		if convention.Values != "" {
+			values = "`" + strings.ReplaceAll(convention.Values, " ", "`, `") + "`"
 		}
-		table += fmt.Sprintf("| %s | `%s` | %s | %s |\n", sign.Means, sign.Key, values, sign.Tool)
+		table += fmt.Sprintf("| %s | `%s` | %s | %s |\n", convention.Means, convention.Key, values, convention.Tool)
 	}
 	prose := regexp.MustCompile(regexp.QuoteMeta(header)+`(\|.*\n)*`).Split(string(got), -1)
 	if len(prose) != 2 {
@@ -40,7 +40,7 @@ func TestTheDocsListEverySign(t *testing.T) {
 	}
 }
 
-func TestASignsKeyMayHaveAWildcard(t *testing.T) {
+func TestAConventionsKeyMayHaveAWildcard(t *testing.T) {
 	for key, want := range map[string]bool{
 		"aws-node-termination-handler/spot-itn": true, "aws-node-termination-handler": false, "karpenter.sh/disrupted": true, "karpenter.sh/disrupted-not": false,
 	} {
