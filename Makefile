@@ -72,8 +72,8 @@ bench: ## Measure memory and CPU; set NODES, ROWS, PEER (a descheduler), ETCD or
 	@cd e2e && go run ./cmd/bench -nodes=$(or $(NODES),1000) $(if $(ROWS),-rows='$(ROWS)') \
 		-peer='$(abspath $(PEER))' -etcd='$(abspath $(ETCD))' $(BENCH_FLAGS)
 
-picture: ## Draw docs/audit.png, the audit's page for a sample cluster; needs chromium
-	$(GO_TEST) -count=1 ./cmd/respread -run TestThePageInABrowser -picture='$(CURDIR)/docs/audit.png'
+picture: ## Draw docs/reference/audit.png, the audit's page for a sample cluster; needs chromium
+	$(GO_TEST) -count=1 ./cmd/respread -run TestThePageInABrowser -picture='$(CURDIR)/docs/reference/audit.png'
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
@@ -95,7 +95,7 @@ image: ## Write image archives to dist/, or push with PUSH=REGISTRY/NAME; PLATFO
 dist: ## Write archives for Linux, macOS and Windows, and their checksums, to dist/
 	$(RELEASE)
 
-release: ## Write all that VERSION publishes to dist/, for the image IMAGE; PUSH=true pushes it and the chart; see docs/release.md
+release: ## Write all that VERSION publishes to dist/, for the image IMAGE; PUSH=true pushes it and the chart; see docs/contributing/release.md
 	$(RELEASE) -image '$(IMAGE)' -push '$(PUSH)' -charts '$(CHARTS)' -url '$(URL)'
 
 clean: ## Remove bin/ and dist/

@@ -54,7 +54,7 @@ const (
 	SeverityLow    = audit.Low
 )
 
-// The codes of findings, which docs/audit.md describes.
+// The codes of findings, which docs/reference/audit.md describes.
 const (
 	FindingNodeDown           = audit.NodeDown
 	FindingCoLocated          = audit.CoLocated

@@ -148,7 +148,7 @@ func TestBinaryServesWhatTheChartAsksFor(t *testing.T) {
 	get(container.LivenessProbe.HTTPGet.Path)
 
 	metricName := regexp.MustCompile(`respread_[a-z_]+`)
-	page, err := os.ReadFile("../../docs/metrics.md")
+	page, err := os.ReadFile("../../docs/reference/metrics.md")
 	must(t, err)
 	used := metricName.FindAllString(fmt.Sprint(string(alertRules(t)), dashboardQueries(t), string(page)), -1)
 	eventually(t, func() error {

@@ -56,11 +56,11 @@ func TestPlanAndAudit(t *testing.T) {
 func documentedDump(w *scenario.World) string {
 	root, err := respread.Root()
 	w.Must(err)
-	page, err := os.ReadFile(filepath.Join(root, "docs", "inspect.md"))
+	page, err := os.ReadFile(filepath.Join(root, "docs", "how-to", "dumps.md"))
 	w.Must(err)
 	match := regexp.MustCompile("(?s)## Dumps\n.*?```sh\n(.*?)```").FindSubmatch(page)
 	if match == nil {
-		w.T.Fatal("docs/inspect.md has no command under Dumps")
+		w.T.Fatal("docs/how-to/dumps.md has no command under Dumps")
 	}
 	return string(match[1])
 }

@@ -28,7 +28,7 @@ func codesIn(t *testing.T, path, pattern string) []string {
 
 func TestTheDocsListEveryCodeOnce(t *testing.T) {
 	inCode := codesIn(t, "reason.go", `Code = "(.+)"`)
-	inDocs := codesIn(t, "../../docs/reasons.md", "(?m)^\\| `(.+?)` \\| .+ \\| .+ \\|\r?$")
+	inDocs := codesIn(t, "../../docs/reference/reasons.md", "(?m)^\\| `(.+?)` \\| .+ \\| .+ \\|\r?$")
 	if diff := cmp.Diff(inCode, inDocs); diff != "" {
 		t.Errorf("reason codes (-code +docs):\n%s", diff)
 	}

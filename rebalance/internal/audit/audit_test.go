@@ -348,13 +348,13 @@ func TestAGroupIsLostAndDrawnAsOne(t *testing.T) {
 }
 
 func TestTheDocsListEveryCode(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/audit.md")
+	page, err := os.ReadFile("../../../docs/reference/audit.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, code := range Codes() {
 		if !strings.Contains(string(page), "\n| `"+string(code)+"` |") {
-			t.Errorf("docs/audit.md has no row for %s", code)
+			t.Errorf("docs/reference/audit.md has no row for %s", code)
 		}
 	}
 }

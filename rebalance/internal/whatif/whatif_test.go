@@ -130,7 +130,7 @@ func TestTheDocsListEveryReason(t *testing.T) {
 		}
 		return string(text)
 	}
-	docs, codes := read("../../../docs/what-if.md"), regexp.MustCompile(`Code = "(.+)"`).FindAllStringSubmatch(read("forecast.go"), -1)
+	docs, codes := read("../../../docs/reference/what-if.md"), regexp.MustCompile(`Code = "(.+)"`).FindAllStringSubmatch(read("forecast.go"), -1)
 	if len(codes) == 0 {
 		t.Fatal("forecast.go has no codes")
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-const referencePath = "../../../../docs/configuration.md"
+const referencePath = "../../../../docs/reference/configuration.md"
 
-var update = flag.Bool("update", false, "rewrite the tables in docs/configuration.md")
+var update = flag.Bool("update", false, "rewrite the tables in docs/reference/configuration.md")
 
 func readReference(t *testing.T) string {
 	t.Helper()

@@ -42,7 +42,7 @@ const (
 	PlainRoleKey = "role"
 )
 
-// Conventions is all that respread knows of other tools' marks. docs/other-tools.md lists it.
+// Conventions is all that respread knows of other tools' marks. docs/reference/other-tools.md lists it.
 var Conventions = []Convention{
 	{OptsOut, "Karpenter", karpenterKey, ""},
 	{OptsOut, "Karpenter before 0.32", "karpenter.sh/do-not-evict", "true"},

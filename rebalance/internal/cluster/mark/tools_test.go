@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-var update = flag.Bool("update", false, "rewrite the table in docs/other-tools.md")
+var update = flag.Bool("update", false, "rewrite the table in docs/reference/other-tools.md")
 
 func TestTheDocsListEveryConvention(t *testing.T) {
-	const path, header = "../../../../docs/other-tools.md", "| Meaning | Key or name | Values | Source |\n|---|---|---|---|\n"
+	const path, header = "../../../../docs/reference/other-tools.md", "| Meaning | Key or name | Values | Source |\n|---|---|---|---|\n"
 	got, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
