@@ -13,6 +13,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // checks each ask one question. Findings of one severity and workload come in this order.
@@ -80,17 +81,17 @@ func (s *subject) check() (findings []Finding) {
 type auditor struct {
 	cluster      *scheduling.Cluster
 	now          time.Time
-	nodes, zones *scheduling.Level
+	nodes, zones *nodeset.Level
 	// owners gives the workload of each replica, critical or not.
 	owners map[*cluster.Pod]*cluster.Workload
 	// byZone has the nodes in no zone, and then those of each.
-	byZone []scheduling.Nodes
+	byZone []nodeset.Set
 	// anywhere is the pool of a pod of which nothing is known.
 	anywhere *pool
 	// inService includes virtual nodes, which anywhere.open does not. onDemand is those of them that are not spot nodes.
-	ready, inService, onDemand scheduling.Nodes
+	ready, inService, onDemand nodeset.Set
 	// reserved gives, for each list of tolerations, the nodes that have a reservingTaint.
-	reserved map[string]scheduling.Nodes
+	reserved map[string]nodeset.Set
 	// budgets gives those that select each pod.
 	budgets map[*cluster.Pod][]*budget
 	// evicted gives, for the owner of pods that were evicted from nodes that are down, those nodes.
@@ -113,11 +114,11 @@ func newAuditor(in planner.Input) *auditor {
 		singles:     map[*cluster.Host][]*cluster.Workload{},
 		labelKeys:   map[string]bool{},
 		suggestions: map[string]string{},
-		reserved:    map[string]scheduling.Nodes{},
+		reserved:    map[string]nodeset.Set{},
 		misspelt:    map[Code]bool{},
 	}
 	a.cluster.Schedulers = in.Policy.SchedulerNames
-	a.nodes, a.zones = a.cluster.Level(scheduling.EachNode), a.cluster.Level(corev1.LabelTopologyZone)
+	a.nodes, a.zones = a.cluster.Level(nodeset.EachNode), a.cluster.Level(corev1.LabelTopologyZone)
 	for _, workload := range snapshot.Workloads {
 		for _, pod := range workload.Replicas {
 			a.owners[pod] = workload

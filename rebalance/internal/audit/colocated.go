@@ -7,6 +7,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -73,8 +74,8 @@ func allOf(replicas int) string {
 
 // crowd is the node or zone with the most replicas.
 type crowd struct {
-	level        *scheduling.Level
-	counts       map[scheduling.Domain]int
+	level        *nodeset.Level
+	counts       map[nodeset.Domain]int
 	name         string
 	count, total int
 	tolerance    int
@@ -82,10 +83,10 @@ type crowd struct {
 	pod *cluster.Pod
 }
 
-func (s *subject) fullest(level *scheduling.Level, pods []*cluster.Pod) *crowd {
+func (s *subject) fullest(level *nodeset.Level, pods []*cluster.Pod) *crowd {
 	c := &crowd{level: level, counts: s.count(level, pods), total: len(pods)}
 	for _, pod := range pods {
-		if domain := level.Of(s.cluster.HostOf(pod)); domain != scheduling.Nowhere {
+		if domain := level.Of(s.cluster.HostOf(pod)); domain != nodeset.Nowhere {
 			if count, name := c.counts[domain], level.Names[domain]; count > c.count || count == c.count && name < c.name {
 				c.name, c.count, c.pod = name, count, pod
 			}
@@ -96,7 +97,7 @@ func (s *subject) fullest(level *scheduling.Level, pods []*cluster.Pod) *crowd {
 }
 
 func (c *crowd) place() string {
-	if c.level.Key == scheduling.EachNode {
+	if c.level.Key == nodeset.EachNode {
 		return "on node " + c.name
 	}
 	return "in zone " + c.name
@@ -111,11 +112,11 @@ func (c *crowd) describe() (brief, sentence string) {
 }
 
 // relief returns the nodes that, or whose zones, have far fewer replicas.
-func (c *crowd) relief() scheduling.Nodes {
+func (c *crowd) relief() nodeset.Set {
 	if c.count <= c.tolerance {
 		return c.level.Nodes()
 	}
-	var full []scheduling.Domain
+	var full []nodeset.Domain
 	for domain, count := range c.counts {
 		if c.count-count <= c.tolerance {
 			full = append(full, domain)
@@ -131,7 +132,7 @@ func (s *subject) canRelieve(c *crowd, o outlook) bool {
 		return false
 	}
 	check := s.checkFor(c.pod)
-	return check.Likeness().Find(c.relief().And(s.poolOf(check).open), func(host *cluster.Host) bool {
+	return check.Partition().Find(c.relief().And(s.poolOf(check).open), func(host *cluster.Host) bool {
 		return o.hold.Code == reason.PackedOnPurpose || check.Node(host).Rule != reason.PodAffinity
 	}) != nil
 }

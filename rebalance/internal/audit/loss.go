@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/state"
 )
 
@@ -31,9 +31,9 @@ func (a *auditor) losses(units []*unit) []Loss {
 	return losses
 }
 
-func (a *auditor) lossesAt(name string, level *scheduling.Level, units []*unit) []Loss {
-	losses := map[scheduling.Domain]Loss{}
-	budgeted := map[*budget]map[scheduling.Domain]int{}
+func (a *auditor) lossesAt(name string, level *nodeset.Level, units []*unit) []Loss {
+	losses := map[nodeset.Domain]Loss{}
+	budgeted := map[*budget]map[nodeset.Domain]int{}
 	for _, u := range units {
 		serving := a.serving(u.placed)
 		var members []state.Workload

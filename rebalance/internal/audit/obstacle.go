@@ -8,6 +8,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -22,7 +23,7 @@ type obstacle struct {
 
 // findObstacle narrows the nodes step by step, and blames the step that leaves none.
 // useful is the nodes that would be of any use.
-func (a *auditor) findObstacle(check *scheduling.Check, useful scheduling.Nodes) obstacle {
+func (a *auditor) findObstacle(check *scheduling.Check, useful nodeset.Set) obstacle {
 	p := a.poolWithVolumes(check)
 	tie := a.describeTie(check.Victim, p)
 	down, closed := p.tolerated.Minus(p.up), p.up.Minus(a.inService)
@@ -83,12 +84,12 @@ func (a *auditor) describeTie(pod *cluster.Pod, p *pool) string {
 // ruleInTheWay blames a lack of room only where more room would do.
 func ruleInTheWay(check *scheduling.Check, open iter.Seq[*cluster.Host]) obstacle {
 	const sample = 200
-	var example scheduling.Miss
+	var example scheduling.Rejection
 	var node string
 	tried := 0
 	for host := range open {
-		misses := check.Misses(host)
-		i := slices.IndexFunc(misses, func(miss scheduling.Miss) bool { return miss.Rule != reason.Resources })
+		misses := check.Rejections(host)
+		i := slices.IndexFunc(misses, func(miss scheduling.Rejection) bool { return miss.Rule != reason.Resources })
 		if i < 0 && len(misses) > 0 {
 			return obstacle{reason.Resources, "no room", fmt.Sprintf("the nodes that it could use lack room (%s: %s)", host.Name, misses[0].Why().Message),
 				"Add a node, or lower its requests. A higher PriorityClass would let it preempt other pods."}

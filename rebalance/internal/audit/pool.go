@@ -8,12 +8,13 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 func (a *auditor) indexNodes() {
 	c := a.cluster
 	all := c.AllNodes()
-	a.byZone = []scheduling.Nodes{all.Minus(a.zones.Labelled)}
+	a.byZone = []nodeset.Set{all.Minus(a.zones.Labelled)}
 	for _, name := range a.zones.Names {
 		a.byZone = append(a.byZone, a.zones.Named(name))
 	}
@@ -25,7 +26,7 @@ func (a *auditor) indexNodes() {
 }
 
 // inZoneOrder yields nodes zone by zone, starting with those in none.
-func (a *auditor) inZoneOrder(nodes scheduling.Nodes) iter.Seq[*cluster.Host] {
+func (a *auditor) inZoneOrder(nodes nodeset.Set) iter.Seq[*cluster.Host] {
 	return func(yield func(*cluster.Host) bool) {
 		for _, zone := range a.byZone {
 			for host := range nodes.And(zone).All() {
@@ -39,7 +40,7 @@ func (a *auditor) inZoneOrder(nodes scheduling.Nodes) iter.Seq[*cluster.Host] {
 
 // first returns the first of the nodes in zone order, or nil.
 // firstNames returns those that a sentence can hold.
-func (a *auditor) firstNames(nodes scheduling.Nodes) (names []string) {
+func (a *auditor) firstNames(nodes nodeset.Set) (names []string) {
 	for host := range a.inZoneOrder(nodes) {
 		if names = append(names, host.Name); len(names) == mostNamed {
 			break
@@ -48,20 +49,20 @@ func (a *auditor) firstNames(nodes scheduling.Nodes) (names []string) {
 	return names
 }
 
-func (a *auditor) enumerateNodes(nodes scheduling.Nodes) string {
+func (a *auditor) enumerateNodes(nodes nodeset.Set) string {
 	return enumerateSome(a.firstNames(nodes), nodes.Len())
 }
 
 // zoneOf returns the nodes in a node's zone, or all that are in none.
-func (a *auditor) zoneOf(host *cluster.Host) scheduling.Nodes {
-	return a.byZone[a.zones.Of(host)-scheduling.Nowhere]
+func (a *auditor) zoneOf(host *cluster.Host) nodeset.Set {
+	return a.byZone[a.zones.Of(host)-nodeset.Nowhere]
 }
 
 // pool is the nodes that a pod is meant for.
 type pool struct {
 	// Each is a part of the one before: the nodes that the pod's node selector and affinity
 	// allow, that can reach its volumes, whose taints it tolerates, that are Ready, and in service.
-	selected, reachable, tolerated, up, open scheduling.Nodes
+	selected, reachable, tolerated, up, open nodeset.Set
 }
 
 // poolOf leaves volumes out: they are where a replica happens to be tied, not where the workload is meant to run.
@@ -86,7 +87,7 @@ func (a *auditor) tiedVolume(namespace, claim string) *cluster.Volume {
 	return nil
 }
 
-func (a *auditor) newPool(check *scheduling.Check, selected, reachable scheduling.Nodes) *pool {
+func (a *auditor) newPool(check *scheduling.Check, selected, reachable nodeset.Set) *pool {
 	key := cluster.Fingerprint(corev1.PodSpec{Tolerations: check.Pod.Spec.Tolerations})
 	if _, known := a.reserved[key]; !known {
 		a.reserved[key] = a.cluster.ByTaints(func(host *cluster.Host) bool { return reservingTaint(check, host) != "" })
@@ -120,11 +121,11 @@ func (p *pool) hasPlace(check *scheduling.Check, lastResort bool) bool {
 	if lastResort {
 		among = p.up
 	}
-	if check.Likeness().Find(among, func(host *cluster.Host) bool { return host != check.Source && check.Node(host).Fits() }) != nil {
+	if check.Partition().Find(among, func(host *cluster.Host) bool { return host != check.Source && check.Node(host).Fits() }) != nil {
 		return true
 	}
 	if lastResort {
-		for host := range check.WorthPreempting(among).All() {
+		for host := range check.PreemptionCandidates(among).All() {
 			if host != check.Source && check.Preempting(host).Fits() {
 				return true
 			}

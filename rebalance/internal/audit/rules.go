@@ -15,7 +15,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
-	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // rule is a topology spread constraint, or a term of pod affinity or anti-affinity.
@@ -75,7 +75,7 @@ func (s *subject) keptApart(written *corev1.Pod) bool {
 
 // packedInto reports whether the replicas ask to share one node, or one zone.
 func (s *subject) packedInto(key string) bool {
-	return s.next != nil && slices.ContainsFunc(s.next.PackedInto(), func(level *scheduling.Level) bool { return level.Key == key })
+	return s.next != nil && slices.ContainsFunc(s.next.PackedInto(), func(level *nodeset.Level) bool { return level.Key == key })
 }
 
 // checkTopologyKeys finds a rule whose key nodes lack. It does nothing, voids the rule beside it, or keeps the pod from running.

@@ -14,7 +14,7 @@ func TestShortCutsChangeNoFinding(t *testing.T) {
 	for seed := range uint64(200) {
 		in := planner.Input{Cluster: clustertest.Random(seed).Snapshot(), Policy: planner.DefaultPolicy(), Now: clustertest.Now}
 		plan, thorough := planner.Simulate(in), newAuditor(in)
-		thorough.cluster.Thorough = true
+		thorough.cluster.NoShortcuts = true
 		result := Run(in, plan, in.Cluster.Workloads)
 		if diff := cmp.Diff(thorough.run(plan, in.Cluster.Workloads), result); diff != "" {
 			t.Fatalf("cluster %d (-thorough +quick):\n%s", seed, diff)

@@ -9,6 +9,7 @@ import (
 	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // subject is a workload under audit.
@@ -91,10 +92,10 @@ func (a *auditor) soleHost(pods []*cluster.Pod) *cluster.Host {
 }
 
 // count returns how many of the pods are in each domain of a level.
-func (a *auditor) count(level *scheduling.Level, pods []*cluster.Pod) map[scheduling.Domain]int {
-	counts := map[scheduling.Domain]int{}
+func (a *auditor) count(level *nodeset.Level, pods []*cluster.Pod) map[nodeset.Domain]int {
+	counts := map[nodeset.Domain]int{}
 	for _, pod := range pods {
-		if domain := level.Of(a.cluster.HostOf(pod)); domain != scheduling.Nowhere {
+		if domain := level.Of(a.cluster.HostOf(pod)); domain != nodeset.Nowhere {
 			counts[domain]++
 		}
 	}

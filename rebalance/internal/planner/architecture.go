@@ -8,7 +8,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
-	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -17,7 +17,7 @@ const betaArchLabel = "beta.kubernetes.io/arch"
 // otherArchitectures returns the cluster's CPU architectures for which the pod's images are not known to be built.
 func (c *candidate) otherArchitectures() []string {
 	level := c.planner.cluster.Level(corev1.LabelArchStable)
-	if len(level.Names) < 2 || level.Of(c.Source) == scheduling.Nowhere || c.movable || c.planner.Policy.AnyArchitecture {
+	if len(level.Names) < 2 || level.Of(c.Source) == nodeset.Nowhere || c.movable || c.planner.Policy.AnyArchitecture {
 		return nil
 	}
 	known := namedArchitectures(&c.Pod.Spec)

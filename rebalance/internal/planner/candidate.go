@@ -4,6 +4,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -24,15 +25,15 @@ type candidate struct {
 	// checks has one for each moment at which the replacement can be scheduled.
 	checks []*scheduling.Check
 	// packed are the levels at which it must stay in its domain.
-	packed []*scheduling.Level
+	packed []*nodeset.Level
 	// architectures are those that it must keep off.
 	architectures []string
 	// attraction says how much its affinities draw it to a node.
 	attraction scheduling.Preference
 	// own counts only the owner's replicas, for a member of a group. It is nil otherwise.
 	own *layout
-	// alike is nil until likeness is asked.
-	alike *scheduling.Likeness
+	// alike is nil until partition is asked.
+	alike *nodeset.Partition
 	// unexplained is true if nobody will read why it has no target.
 	unexplained bool
 	// targets are up to maxListedTargets wanted nodes, the likeliest first, and effect is that of a move to them.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/state"
 )
 
@@ -103,8 +104,8 @@ func (t *contest) enter(sample scheduling.Sample) {
 
 // fullContest returns the nodes to taint, and how the move could be wasted in spite of them.
 func (c *candidate) fullContest() (tainted []*cluster.Host, lost loss) {
-	t, p, alike := c.newContest(), c.planner, c.likeness()
-	alike.Split(p.cluster.Level(scheduling.EachNode).Named(p.StuckTaints...))
+	t, p, alike := c.newContest(), c.planner, c.partition()
+	alike.Split(p.cluster.Level(nodeset.EachNode).Named(p.StuckTaints...))
 	// Among alike nodes, the taints go to the best, and the next is the only other that can win.
 	few := p.Policy.SteerLimit + 1
 	if c.SoftTaints(c.targets[0]) > 0 {
@@ -119,7 +120,7 @@ func (c *candidate) fullContest() (tainted []*cluster.Host, lost loss) {
 			tainted, lost = taints, worst
 		}
 		// More samples would have to share the same taints. Should that help by chance, the move is only held.
-		if lost.to != nil && !p.cluster.Thorough {
+		if lost.to != nil && !p.cluster.NoShortcuts {
 			break
 		}
 	}
@@ -130,7 +131,7 @@ func (c *candidate) fullContest() (tainted []*cluster.Host, lost loss) {
 // the idlest of every other kind, wherever that is. Those stand for many, so they count as untainted.
 func (c *candidate) winsShortlist() bool {
 	t, layout := c.newContest(), c.subject.layout
-	alike := c.planner.cluster.NewLikeness()
+	alike := c.planner.cluster.NewPartition()
 	for _, level := range layout.levels[1:] {
 		if !slices.Contains(t.keys, level.Key) {
 			level.distinguish(alike, c.Source)

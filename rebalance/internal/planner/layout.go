@@ -11,6 +11,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -25,9 +26,9 @@ type layout struct {
 }
 
 type levelCount struct {
-	*scheduling.Level
+	*nodeset.Level
 	// counts has no entry for an empty domain.
-	counts map[scheduling.Domain]int
+	counts map[nodeset.Domain]int
 	// skew is the smallest maxSkew of the workload's rules for this level, or 0.
 	skew int
 }
@@ -47,22 +48,22 @@ func (p *planner) layoutOf(members []*cluster.Workload) *layout {
 	*l = layout{cluster: p.cluster, hosts: p.cluster.Hosts, levels: old[:0]}
 	level := func(key string) *levelCount {
 		if key == corev1.LabelHostname {
-			key = scheduling.EachNode
+			key = nodeset.EachNode
 		}
 		i := slices.IndexFunc(l.levels, func(c levelCount) bool { return c.Key == key })
 		if i < 0 {
-			var counts map[scheduling.Domain]int
+			var counts map[nodeset.Domain]int
 			if i = len(l.levels); i < len(old) {
 				counts = old[i].counts
 				clear(counts)
 			} else {
-				counts = map[scheduling.Domain]int{}
+				counts = map[nodeset.Domain]int{}
 			}
 			l.levels = append(l.levels, levelCount{Level: p.cluster.Level(key), counts: counts})
 		}
 		return &l.levels[i]
 	}
-	level(scheduling.EachNode)
+	level(nodeset.EachNode)
 	level(corev1.LabelTopologyZone)
 	for _, key := range p.Policy.TopologyKeys {
 		level(key)
@@ -105,7 +106,7 @@ func (l *layout) add(host *cluster.Host, n int) {
 	}
 	l.total += n
 	for _, level := range l.levels {
-		if domain := level.Of(host); domain != scheduling.Nowhere {
+		if domain := level.Of(host); domain != nodeset.Nowhere {
 			if level.counts[domain] += n; level.counts[domain] == 0 {
 				delete(level.counts, domain)
 			}
@@ -181,10 +182,10 @@ func (l *layout) effect(from, to *cluster.Host) effect {
 	for i := range l.levels {
 		level := &l.levels[i]
 		source, target := level.Of(from), level.Of(to)
-		if source == target || source == scheduling.Nowhere {
+		if source == target || source == nodeset.Nowhere {
 			continue
 		}
-		if target == scheduling.Nowhere {
+		if target == nodeset.Nowhere {
 			e.unlabelled = true
 			continue
 		}
@@ -253,7 +254,7 @@ func (l *layout) fullest() *cluster.Host {
 }
 
 // distinguish parts all nodes to which a move from one node would differ in effect.
-func (l *layout) distinguish(alike *scheduling.Likeness, from *cluster.Host) {
+func (l *layout) distinguish(alike *nodeset.Partition, from *cluster.Host) {
 	for _, level := range l.levels {
 		level.distinguish(alike, from)
 	}
@@ -262,14 +263,14 @@ func (l *layout) distinguish(alike *scheduling.Likeness, from *cluster.Host) {
 	}
 }
 
-func (c *levelCount) distinguish(alike *scheduling.Likeness, from *cluster.Host) {
+func (c *levelCount) distinguish(alike *nodeset.Partition, from *cluster.Host) {
 	alike.SplitAround(c.Level, from)
-	scheduling.SplitByAmount(alike, c.Level, c.counts)
+	nodeset.SplitByAmount(alike, c.Level, c.counts)
 }
 
 // firstWith returns the first node, usable or not, to which a move has an effect that passes a test, or nil.
 func (l *layout) firstWith(from *cluster.Host, passes func(effect) bool) *cluster.Host {
-	alike := l.cluster.NewLikeness()
+	alike := l.cluster.NewPartition()
 	l.distinguish(alike, from)
 	return alike.Find(l.cluster.AllNodes(), func(to *cluster.Host) bool { return passes(l.effect(from, to)) })
 }
@@ -301,7 +302,7 @@ func (l *layout) describe(from, to *cluster.Host) string {
 	for i := range l.levels {
 		level := &l.levels[i]
 		source, target := level.Of(from), level.Of(to)
-		if s, t := level.counts[source], level.counts[target]; target != scheduling.Nowhere && s-t > tolerance(level.skew, s, l.total) {
+		if s, t := level.counts[source], level.counts[target]; target != nodeset.Nowhere && s-t > tolerance(level.skew, s, l.total) {
 			gains = append(gains, fmt.Sprintf("%s has %d of %d replicas and %s has %d", level.name(from), s, l.total, level.name(to), t))
 		}
 	}
@@ -326,7 +327,7 @@ func (c *levelCount) lowest() int {
 }
 
 // fullest returns the first domain with the most replicas.
-func (c *levelCount) fullest() (fullest scheduling.Domain, most int) {
+func (c *levelCount) fullest() (fullest nodeset.Domain, most int) {
 	for domain, count := range c.counts {
 		if count > most || count == most && domain < fullest {
 			fullest, most = domain, count
@@ -335,9 +336,9 @@ func (c *levelCount) fullest() (fullest scheduling.Domain, most int) {
 	return fullest, most
 }
 
-func (c *levelCount) domainName(index scheduling.Domain) string {
+func (c *levelCount) domainName(index nodeset.Domain) string {
 	switch domain := c.Names[index]; c.Key {
-	case scheduling.EachNode:
+	case nodeset.EachNode:
 		return "node " + domain
 	case corev1.LabelTopologyZone:
 		return "zone " + domain

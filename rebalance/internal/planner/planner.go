@@ -9,6 +9,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -20,9 +21,9 @@ type planner struct {
 	// health has, for each host, why it is no target.
 	health []reason.Why
 	// unhealthy is the hosts for which that is not empty, and byHealth has them by its code.
-	unhealthy scheduling.Nodes
-	byHealth  map[reason.Code]scheduling.Nodes
-	spot      scheduling.Nodes
+	unhealthy nodeset.Set
+	byHealth  map[reason.Code]nodeset.Set
+	spot      nodeset.Set
 	// own holds the replacements that respread caused, each with the end of its move.
 	own map[types.UID]time.Time
 	// abandoned holds the workloads whose last two moves were abandoned, each with when.
@@ -49,7 +50,7 @@ type planner struct {
 func newPlanner(in Input) *planner {
 	p := &planner{Input: in, cluster: scheduling.New(in.Cluster), health: make([]reason.Why, len(in.Cluster.Hosts)), windows: map[string]reason.Why{}}
 	p.cluster.Schedulers = in.Policy.SchedulerNames
-	p.unhealthy, p.byHealth = p.cluster.NoNodes(), map[reason.Code]scheduling.Nodes{}
+	p.unhealthy, p.byHealth = p.cluster.NoNodes(), map[reason.Code]nodeset.Set{}
 	for i, host := range in.Cluster.Hosts {
 		if p.health[i] = p.nodeHealth(host); p.health[i].Blocks() {
 			p.unhealthy.Add(host)
@@ -168,7 +169,7 @@ func (p *planner) bestMove(s *subject) decision {
 
 // twins reports whether two replicas on one node differ only in name and age. The second may be zero.
 func (p *planner) twins(a, b replica) bool {
-	return !p.cluster.Thorough && a.owner == b.owner && a.Shape == b.Shape && a.Labels == b.Labels && len(a.Claims)+len(b.Claims) == 0
+	return !p.cluster.NoShortcuts && a.owner == b.owner && a.Shape == b.Shape && a.Labels == b.Labels && len(a.Claims)+len(b.Claims) == 0
 }
 
 // bindsTwins reports whether what holds the victim owes nothing to its name or age.

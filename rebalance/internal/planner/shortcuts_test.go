@@ -29,7 +29,7 @@ func randomInput(seed uint64) Input {
 
 func thorough(in Input) *planner {
 	p := newPlanner(in)
-	p.cluster.Thorough = true
+	p.cluster.NoShortcuts = true
 	return p
 }
 

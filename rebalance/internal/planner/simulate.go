@@ -29,7 +29,7 @@ func (p *planner) simulate() Plan {
 	// A decision stands until something moves.
 	decidedAt := map[*subject]int{}
 	step := func(s *subject) bool {
-		if at, decided := decidedAt[s]; decided && at == len(plan.Moves) && !p.cluster.Thorough {
+		if at, decided := decidedAt[s]; decided && at == len(plan.Moves) && !p.cluster.NoShortcuts {
 			return false
 		}
 		d := p.decide(s)

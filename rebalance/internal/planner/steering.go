@@ -28,7 +28,7 @@ func (c *candidate) shunned(host *cluster.Host) bool {
 // bad reports whether the replacement would be worse off on a node than where it is.
 func (c *candidate) bad(host *cluster.Host) bool {
 	code := c.planner.health[host.Index].Code
-	return host != c.Source && (code != "" && code != reason.NodeSettling && code != reason.StaleTaint || !c.Trap(host).Fits() || c.foreign(host) || host.Spot != "" && c.risksSpot())
+	return host != c.Source && (code != "" && code != reason.NodeSettling && code != reason.StaleTaint || !c.StartFailure(host).Fits() || c.foreign(host) || host.Spot != "" && c.risksSpot())
 }
 
 // risksSpot reports whether the victim is alone on an on-demand node, and no taint can keep its replacement off a spot one.
@@ -51,7 +51,7 @@ func (c *candidate) badNodeRisk() reason.Why {
 			taints, problem = 0, "the soft taints of target "+c.targets[0].Name+" would cancel the steering"
 		}
 		if taints--; taints < 0 {
-			why := cmp.Or(c.planner.health[host.Index], c.Trap(host).Why(), c.architectureHold(host), reason.LastResort.Because("it is a spot node"))
+			why := cmp.Or(c.planner.health[host.Index], c.StartFailure(host).Why(), c.architectureHold(host), reason.LastResort.Because("it is a spot node"))
 			return reason.BadNodeRisk.Because("the replacement of pod %s could land on node %s (%s: %s), and %s; %s",
 				c.Victim.Name, host.Name, why.Code, why.Message, problem, c.gateHint())
 		}

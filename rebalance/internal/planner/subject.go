@@ -69,7 +69,7 @@ func (p *planner) subjects(matters func(*cluster.Workload) bool) (subjects []*su
 			continue
 		}
 		critical += len(members)
-		if l := p.newLayout(w); p.cluster.Thorough || single(w) || !l.spread() || matters(w) {
+		if l := p.newLayout(w); p.cluster.NoShortcuts || single(w) || !l.spread() || matters(w) {
 			subjects = append(subjects, p.subjectWith(w, l))
 		} else {
 			p.spare = l

@@ -11,6 +11,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -30,7 +31,7 @@ func (c *candidate) findTargets(ceiling int) reason.Why {
 }
 
 func (c *candidate) search(ceiling int) {
-	p, alike := c.planner, c.likeness()
+	p, alike := c.planner, c.partition()
 	best, found, listed := effect{gain: ceiling}.rank(), false, 0
 	untried, wanted := p.cluster.AllNodes(), p.cluster.NoNodes()
 	for host := range untried.From(p.cursor + 1) {
@@ -58,13 +59,13 @@ func (c *candidate) search(ceiling int) {
 	}
 }
 
-// likeness parts all nodes that would differ in effect, in being usable or bad, or in the code of their verdict.
-func (c *candidate) likeness() *scheduling.Likeness {
+// partition parts all nodes that would differ in effect, in being usable or bad, or in the code of their verdict.
+func (c *candidate) partition() *nodeset.Partition {
 	if c.alike != nil {
 		return c.alike
 	}
 	p := c.planner
-	c.alike = p.cluster.NewLikeness()
+	c.alike = p.cluster.NewPartition()
 	c.subject.layout.distinguish(c.alike, c.Source)
 	if c.own != nil {
 		c.own.distinguish(c.alike, c.Source)
@@ -117,7 +118,7 @@ func (c *candidate) concession(host *cluster.Host) string {
 }
 
 // likeliest returns the wanted nodes that the scheduler is likeliest to pick, in that order.
-func (c *candidate) likeliest(wanted scheduling.Nodes) []*cluster.Host {
+func (c *candidate) likeliest(wanted nodeset.Set) []*cluster.Host {
 	snapshot, preference := c.planner.cluster, c.checks[0].Preference()
 	type scored struct {
 		host   *cluster.Host
@@ -125,11 +126,11 @@ func (c *candidate) likeliest(wanted scheduling.Nodes) []*cluster.Host {
 		liking int64
 	}
 	var scores []scored
-	alike := c.likeness()
+	alike := c.partition()
 	preference.Distinguish(alike)
 	for first, class := range alike.Classes(wanted) {
 		taints, liking := c.SoftTaints(first), preference.Of(first)
-		for _, host := range snapshot.Idlest(class, maxListedTargets) {
+		for _, host := range snapshot.LeastLoaded(class, maxListedTargets) {
 			scores = append(scores, scored{host, taints, liking})
 		}
 	}
@@ -144,12 +145,12 @@ func (c *candidate) likeliest(wanted scheduling.Nodes) []*cluster.Host {
 }
 
 // hazards returns the bad nodes that the scheduler could pick, but for those that are shunned.
-func (c *candidate) hazards() scheduling.Nodes {
+func (c *candidate) hazards() nodeset.Set {
 	suspects := c.planner.unhealthy
-	if c.MayBeTrapped() || len(c.architectures) > 0 || c.risksSpot() {
+	if c.MayFailToStart() || len(c.architectures) > 0 || c.risksSpot() {
 		suspects = c.planner.cluster.AllNodes()
 	}
-	return c.likeness().Where(suspects, func(host *cluster.Host) bool {
+	return c.partition().Where(suspects, func(host *cluster.Host) bool {
 		return c.bad(host) && !c.shunned(host) && slices.ContainsFunc(c.checks, func(check *scheduling.Check) bool { return check.Node(host).Fits() })
 	})
 }
@@ -160,19 +161,19 @@ func (c *candidate) usable(host *cluster.Host) bool {
 }
 
 // miss returns a rule that the node breaks at any moment.
-func (c *candidate) miss(host *cluster.Host) scheduling.Miss {
+func (c *candidate) miss(host *cluster.Host) scheduling.Rejection {
 	for _, check := range c.checks {
 		if miss := check.Node(host); !miss.Fits() {
 			return miss
 		}
 	}
-	return c.Trap(host)
+	return c.StartFailure(host)
 }
 
 // unpacks returns a level at which a move to the node leaves a domain that the pod is packed into.
-func (c *candidate) unpacks(host *cluster.Host) *scheduling.Level {
+func (c *candidate) unpacks(host *cluster.Host) *nodeset.Level {
 	for _, level := range c.packed {
-		if home := level.Of(c.Source); home != scheduling.Nowhere && home != level.Of(host) {
+		if home := level.Of(c.Source); home != nodeset.Nowhere && home != level.Of(host) {
 			return level
 		}
 	}
@@ -183,7 +184,7 @@ func (c *candidate) unpacks(host *cluster.Host) *scheduling.Level {
 func (c *candidate) noTarget() reason.Why {
 	counts, examples := map[reason.Code]int{}, map[reason.Code]string{}
 	helps := func(host *cluster.Host) bool { return c.subject.layout.effect(c.Source, host).helps() }
-	for host, class := range c.likeness().Classes(c.planner.cluster.AllNodes()) {
+	for host, class := range c.partition().Classes(c.planner.cluster.AllNodes()) {
 		if !helps(host) || c.unpacks(host) != nil {
 			continue
 		}
@@ -199,7 +200,7 @@ func (c *candidate) noTarget() reason.Why {
 		counts[code] += class.Len()
 	}
 	if len(counts) == 0 {
-		first := c.likeness().Find(c.planner.cluster.AllNodes(), helps)
+		first := c.partition().Find(c.planner.cluster.AllNodes(), helps)
 		return reason.PackedOnPurpose.Because("pod %s has an affinity to its own replicas on %s", c.Victim.Name, c.unpacks(first).Key)
 	}
 	var parts []string

@@ -11,13 +11,14 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // place is one domain of one level.
 type place struct {
-	level  *Level
-	domain Domain
+	level  *nodeset.Level
+	domain nodeset.Domain
 }
 
 func (m *model) readAffinity() {
@@ -88,7 +89,7 @@ func (k *Check) findAttraction() {
 			continue
 		}
 		for _, term := range k.attracts {
-			if level := k.cluster.Level(term.Key); level.Of(host) != Nowhere {
+			if level := k.cluster.Level(term.Key); level.Of(host) != nodeset.Nowhere {
 				places[place{level, level.Of(host)}] = true
 			}
 		}
@@ -99,7 +100,7 @@ func (k *Check) findAttraction() {
 
 // repulsion is the places that anti-affinity closes, each with a pod that is the cause.
 type repulsion struct {
-	levels []*Level
+	levels []*nodeset.Level
 	causes map[place]*cluster.Pod
 }
 
@@ -121,9 +122,9 @@ func (k *Check) findRepulsion() {
 	}
 }
 
-func (r *repulsion) add(level *Level, host *cluster.Host, pod *cluster.Pod) {
+func (r *repulsion) add(level *nodeset.Level, host *cluster.Host, pod *cluster.Pod) {
 	at := place{level, level.Of(host)}
-	if at.domain == Nowhere {
+	if at.domain == nodeset.Nowhere {
 		return
 	}
 	if r.causes == nil {
@@ -135,32 +136,32 @@ func (r *repulsion) add(level *Level, host *cluster.Host, pod *cluster.Pod) {
 	r.causes[at] = firstByName(r.causes[at], pod)
 }
 
-func (k *Check) splitByAffinity(l *Likeness) {
+func (k *Check) splitByAffinity(l *nodeset.Partition) {
 	for _, term := range k.attracts {
 		level := k.cluster.Level(term.Key)
-		l.Split(level.Labelled, level.placed(maps.Keys(k.attraction.places)))
+		l.Split(level.Labelled, nodesIn(level, maps.Keys(k.attraction.places)))
 	}
 	for _, level := range k.repulsion.levels {
-		l.Split(level.placed(maps.Keys(k.repulsion.causes)))
+		l.Split(nodesIn(level, maps.Keys(k.repulsion.causes)))
 	}
 }
 
-// placed returns the nodes in those of some places that are of this level.
-func (l *Level) placed(places iter.Seq[place]) Nodes {
+// nodesIn returns the nodes in those of some places that are of this level.
+func nodesIn(l *nodeset.Level, places iter.Seq[place]) nodeset.Set {
 	nodes := l.Nodes()
 	for at := range places {
 		if at.level == l {
-			l.addTo(nodes, at.domain)
+			l.AddTo(nodes, at.domain)
 		}
 	}
 	return nodes
 }
 
-func (k *Check) affinityFit(host *cluster.Host) Miss {
+func (k *Check) affinityFit(host *cluster.Host) Rejection {
 	for _, term := range k.attracts {
 		level := k.cluster.Level(term.Key)
-		if at := (place{level, level.Of(host)}); at.domain == Nowhere || !k.attraction.first && !k.attraction.places[at] {
-			return Miss{reason.PodAffinity, "no pod that the pod's affinity asks for shares its ", term.Key}
+		if at := (place{level, level.Of(host)}); at.domain == nodeset.Nowhere || !k.attraction.first && !k.attraction.places[at] {
+			return Rejection{reason.PodAffinity, "no pod that the pod's affinity asks for shares its ", term.Key}
 		}
 	}
 	var cause *cluster.Pod
@@ -179,7 +180,7 @@ func (k *Check) affinityFit(host *cluster.Host) Miss {
 		}
 	}
 	if cause != nil {
-		return Miss{reason.PodAntiAffinity, "anti-affinity keeps the pod away from pod ", cause.Name}
+		return Rejection{reason.PodAntiAffinity, "anti-affinity keeps the pod away from pod ", cause.Name}
 	}
-	return Miss{}
+	return Rejection{}
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -63,102 +64,102 @@ func (r *Replacement) At(moment Moment) *Check {
 	return k
 }
 
-// Miss is the rule that keeps a replacement off a node. The zero value is a fit.
-type Miss struct {
+// Rejection is the rule that keeps a replacement off a node. The zero value is a fit.
+type Rejection struct {
 	Rule reason.Code
-	// The sentence is put together only for the few misses that are shown.
+	// The sentence is put together only for the few rejections that are shown.
 	problem, object string
 }
 
 // Fits reports whether no rule is broken.
-func (m Miss) Fits() bool { return m.Rule == "" }
+func (m Rejection) Fits() bool { return m.Rule == "" }
 
 // Why returns the rule with its sentence.
-func (m Miss) Why() reason.Why { return reason.Why{Code: m.Rule, Message: m.problem + m.object} }
+func (m Rejection) Why() reason.Why { return reason.Why{Code: m.Rule, Message: m.problem + m.object} }
 
 var unschedulable = &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
 // filters are the scheduler's hard filters. None counts on preemption. Distinguish must know all that they read.
-var filters = []func(*Check, *cluster.Host) Miss{
+var filters = []func(*Check, *cluster.Host) Rejection{
 	(*Check).nameFit, (*Check).cordonFit, (*Check).closedFit, (*Check).taintFit, (*Check).selectorFit, (*Check).featureFit,
 	(*Check).freePorts, (*Check).room, (*Check).volumeFit, (*Check).spreadFit, (*Check).affinityFit,
 }
 
 // Node returns the first filter that refuses a node.
-func (k *Check) Node(host *cluster.Host) Miss {
+func (k *Check) Node(host *cluster.Host) Rejection {
 	for _, filter := range filters {
-		if miss := filter(k, host); !miss.Fits() {
-			return miss
+		if rejection := filter(k, host); !rejection.Fits() {
+			return rejection
 		}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-// Misses returns every filter that refuses a node.
-func (k *Check) Misses(host *cluster.Host) []Miss {
-	var misses []Miss
+// Rejections returns every filter that refuses a node.
+func (k *Check) Rejections(host *cluster.Host) []Rejection {
+	var rejections []Rejection
 	for _, filter := range filters {
-		if miss := filter(k, host); !miss.Fits() {
-			misses = append(misses, miss)
+		if rejection := filter(k, host); !rejection.Fits() {
+			rejections = append(rejections, rejection)
 		}
 	}
-	return misses
+	return rejections
 }
 
-// Distinguish parts all nodes that break different rules, or differ in SoftTaints or in the rule of their Trap.
-func (k *Check) Distinguish(l *Likeness) {
+// Distinguish parts all nodes that break different rules, or differ in SoftTaints or in the rule of their StartFailure.
+func (k *Check) Distinguish(l *nodeset.Partition) {
 	c := k.cluster
-	l.singular.Add(k.Source)
-	l.singular.Add(c.Host(k.Pod.Spec.NodeName))
-	l.singular.Join(c.nodesWith(trait{kind: "nominees"}, func(host *cluster.Host) bool { return len(host.Nominees) > 0 }))
-	l.Split(k.tolerance().alike.sets...)
+	l.Isolate(k.Source)
+	l.Isolate(c.Host(k.Pod.Spec.NodeName))
+	l.IsolateAll(c.nodesWith(trait{kind: "nominees"}, func(host *cluster.Host) bool { return len(host.Nominees) > 0 }))
+	l.Split(k.tolerance().alike.Sets()...)
 	l.Split(c.outage.closed, k.selects, k.roomy(yielding{}))
 	k.splitByPorts(l)
 	k.splitByAbilities(l)
 	k.splitByVolumes(l)
-	k.splitByTraps(l)
+	k.splitByStartFailures(l)
 	k.splitByAffinity(l)
 	for i, rule := range k.spreads {
-		SplitByAmount(l, rule.level, k.skews[i].counts)
+		nodeset.SplitByAmount(l, rule.level, k.skews[i].counts)
 	}
 }
 
-// Likeness returns a new one that Distinguish has split.
-func (k *Check) Likeness() *Likeness {
-	l := k.cluster.NewLikeness()
+// Partition returns a new partition that Distinguish has split.
+func (k *Check) Partition() *nodeset.Partition {
+	l := k.cluster.NewPartition()
 	k.Distinguish(l)
 	return l
 }
 
-func (k *Check) nameFit(host *cluster.Host) Miss {
+func (k *Check) nameFit(host *cluster.Host) Rejection {
 	if name := k.Pod.Spec.NodeName; name != "" && name != host.Name {
-		return Miss{reason.NodeName, "the template names the node ", name}
+		return Rejection{reason.NodeName, "the template names the node ", name}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) cordonFit(host *cluster.Host) Miss {
+func (k *Check) cordonFit(host *cluster.Host) Rejection {
 	if host.Cordoned && !k.Tolerates(unschedulable) {
-		return Miss{reason.Cordoned, "it is cordoned", ""}
+		return Rejection{reason.Cordoned, "it is cordoned", ""}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) taintFit(host *cluster.Host) Miss {
+func (k *Check) taintFit(host *cluster.Host) Rejection {
 	if taint := k.hardTaint(host); taint != nil {
-		return Miss{reason.Taint, "the pod does not tolerate its taint ", taint.Key}
+		return Rejection{reason.Taint, "the pod does not tolerate its taint ", taint.Key}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) selectorFit(host *cluster.Host) Miss {
+func (k *Check) selectorFit(host *cluster.Host) Rejection {
 	if !k.selects.Has(host) {
-		return Miss{reason.NodeAffinity, "it does not match the pod's node selector or node affinity", ""}
+		return Rejection{reason.NodeAffinity, "it does not match the pod's node selector or node affinity", ""}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) room(host *cluster.Host) Miss {
+func (k *Check) room(host *cluster.Host) Rejection {
 	now := k.cluster.current(host)
 	pods, requested := len(now.Pods), now.Requested
 	if k.moment == Gone && host == k.Source && k.cluster.HostOf(k.Victim) == host {
@@ -168,17 +169,17 @@ func (k *Check) room(host *cluster.Host) Miss {
 		pods, requested = pods+1, requested.Plus(pod.Requests)
 	}
 	if pods >= host.MaxPods {
-		return Miss{reason.Resources, "it has all the pods it can take", ""}
+		return Rejection{reason.Resources, "it has all the pods it can take", ""}
 	}
 	if name := host.Allocatable.Minus(requested).Lacks(k.requests); name != "" {
-		return Miss{reason.Resources, "it has too little free ", string(name)}
+		return Rejection{reason.Resources, "it has too little free ", string(name)}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) freePorts(host *cluster.Host) Miss {
+func (k *Check) freePorts(host *cluster.Host) Rejection {
 	if len(k.ports) == 0 {
-		return Miss{}
+		return Rejection{}
 	}
 	var holder *cluster.Pod
 	for _, pod := range k.occupants(host) {
@@ -189,12 +190,12 @@ func (k *Check) freePorts(host *cluster.Host) Miss {
 		}
 	}
 	if holder != nil {
-		return Miss{reason.HostPort, "a host port is taken by pod ", holder.String()}
+		return Rejection{reason.HostPort, "a host port is taken by pod ", holder.String()}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) splitByPorts(l *Likeness) {
+func (k *Check) splitByPorts(l *nodeset.Partition) {
 	for _, own := range k.ports {
 		taken := k.cluster.NoNodes()
 		for _, pod := range k.cluster.usersOfPort(own.HostPort) {

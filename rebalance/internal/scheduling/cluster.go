@@ -4,37 +4,38 @@ package scheduling
 
 import (
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
-// Cluster is a snapshot in which pods can be moved on paper. It builds its indexes
+// Cluster is a snapshot in which pods can be moved in the simulation. It builds its indexes
 // when they are first needed, and is not safe for concurrent use.
 type Cluster struct {
 	*cluster.Snapshot
 	// Schedulers holds further names that mean the ordinary scheduler.
 	Schedulers []string
-	// Thorough turns off the short cuts that rest on nodes or replicas being alike, so that tests can compare. Set it before any use.
-	Thorough bool
+	// NoShortcuts turns off the short cuts that rest on nodes or replicas being alike, so that tests can compare. Set it before any use.
+	NoShortcuts bool
 
 	// changed holds copies of the hosts that a move has touched.
-	changed []*cluster.Host
-	paper   map[*cluster.Pod]whereabouts
-	changes []change
-	outage  outage
+	changed    []*cluster.Host
+	placements map[*cluster.Pod]whereabouts
+	changes    []change
+	outage     outage
 
-	all    Nodes
-	loads  []float64
-	gauges map[supply]*gauge
+	all      nodeset.Set
+	loads    []float64
+	supplies map[supply]*nodeset.Amounts
 
-	levels      map[string]*Level
+	levels      map[string]*nodeset.Level
 	byLabel     map[cluster.Key]map[string][]*cluster.Pod
 	repellers   termIndex[repeller]
 	portUsers   map[int32][]*cluster.Pod
 	claimUsers  map[cluster.Key][]*cluster.Pod
 	attachments map[string][]*cluster.Volume
-	selections  map[string]Nodes
-	byTaints    *Level
+	selections  map[string]nodeset.Set
+	byTaints    *nodeset.Level
 	tolerances  map[string]*tolerance
-	traits      map[trait]Nodes
+	traits      map[trait]nodeset.Set
 }
 
 // New returns the cluster with every pod where the snapshot has it.
@@ -42,14 +43,14 @@ func New(s *cluster.Snapshot) *Cluster {
 	c := &Cluster{
 		Snapshot:   s,
 		changed:    make([]*cluster.Host, len(s.Hosts)),
-		paper:      map[*cluster.Pod]whereabouts{},
-		levels:     map[string]*Level{},
+		placements: map[*cluster.Pod]whereabouts{},
+		levels:     map[string]*nodeset.Level{},
 		byLabel:    map[cluster.Key]map[string][]*cluster.Pod{},
 		loads:      make([]float64, len(s.Hosts)),
-		gauges:     map[supply]*gauge{},
-		selections: map[string]Nodes{},
+		supplies:   map[supply]*nodeset.Amounts{},
+		selections: map[string]nodeset.Set{},
 		tolerances: map[string]*tolerance{},
-		traits:     map[trait]Nodes{},
+		traits:     map[trait]nodeset.Set{},
 	}
 	c.all = c.NoNodes()
 	for _, host := range s.Hosts {
@@ -71,9 +72,43 @@ func (c *Cluster) current(host *cluster.Host) *cluster.Host {
 type trait struct{ kind, name string }
 
 // nodesWith returns the nodes that have a trait, and asks them only the first time.
-func (c *Cluster) nodesWith(t trait, has func(*cluster.Host) bool) Nodes {
+func (c *Cluster) nodesWith(t trait, has func(*cluster.Host) bool) nodeset.Set {
 	if _, known := c.traits[t]; !known {
 		c.traits[t] = c.NodesWhere(has)
 	}
 	return c.traits[t]
+}
+
+// NoNodes returns a new, empty set.
+func (c *Cluster) NoNodes() nodeset.Set { return nodeset.None(c.Hosts) }
+
+// AllNodes returns a new set of every node.
+func (c *Cluster) AllNodes() nodeset.Set { return c.all.Clone() }
+
+// NodesWhere asks about every node, so it is for sets that are made once.
+func (c *Cluster) NodesWhere(keep func(*cluster.Host) bool) nodeset.Set {
+	kept := c.NoNodes()
+	for _, host := range c.Hosts {
+		if keep(host) {
+			kept.Add(host)
+		}
+	}
+	return kept
+}
+
+// Level returns the nodes grouped by their value of a label.
+func (c *Cluster) Level(key string) *nodeset.Level {
+	if c.levels[key] == nil {
+		c.levels[key] = nodeset.ByLabel(key, c.Hosts)
+	}
+	return c.levels[key]
+}
+
+// NewPartition returns a partition in which all nodes are of one class.
+func (c *Cluster) NewPartition() *nodeset.Partition {
+	partition := nodeset.NewPartition(c.all)
+	if c.NoShortcuts {
+		partition.IsolateAll(c.all)
+	}
+	return partition
 }

@@ -8,13 +8,14 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
-// outage is the nodes that are out of service on paper. They are tainted, and not
+// outage is the nodes that are out of service in the simulation. They are tainted, and not
 // deleted, so they still count as domains for most spread rules.
 type outage struct {
-	closed Nodes
+	closed nodeset.Set
 	taints []*corev1.Taint
 	dead   bool
 }
@@ -42,15 +43,15 @@ func (c *Cluster) close(hosts []*cluster.Host, dead bool, taints ...*corev1.Tain
 	}
 }
 
-// Closed reports whether a node was cordoned or killed on paper.
+// Closed reports whether a node was cordoned or killed in the simulation.
 func (c *Cluster) Closed(host *cluster.Host) bool {
 	return c.outage.taints != nil && host != nil && c.outage.closed.Has(host)
 }
 
-// Dead reports whether a node was killed on paper.
+// Dead reports whether a node was killed in the simulation.
 func (c *Cluster) Dead(host *cluster.Host) bool { return c.outage.dead && c.Closed(host) }
 
-// Serves reports whether a pod is Ready, on a node that is. A replacement on paper is as Ready as its victim.
+// Serves reports whether a pod is Ready, on a node that is. A replacement in the simulation is as Ready as its victim.
 func (c *Cluster) Serves(pod *cluster.Pod) bool {
 	host := c.HostOf(pod)
 	// A pod goes on looking Ready for a while after its node has died.
@@ -76,14 +77,14 @@ func (m *model) outageTaint() *corev1.Taint {
 	return nil
 }
 
-func (k *Check) closedFit(host *cluster.Host) Miss {
+func (k *Check) closedFit(host *cluster.Host) Rejection {
 	switch {
 	case !k.cluster.Closed(host) || k.outageTaint() == nil:
-		return Miss{}
+		return Rejection{}
 	case k.cluster.outage.dead:
-		return Miss{reason.NotReady, "it is not Ready", ""}
+		return Rejection{reason.NotReady, "it is not Ready", ""}
 	}
-	return Miss{reason.Cordoned, "it is cordoned", ""}
+	return Rejection{reason.Cordoned, "it is cordoned", ""}
 }
 
 // LocalVolume returns a claim whose volume is on the disk of one node, as "the local volume of claim NAME", or "".
@@ -107,7 +108,7 @@ func (c *Cluster) strandedOn(pod *cluster.Pod) *cluster.Host {
 	if !c.outage.dead {
 		return nil
 	}
-	return c.paper[pod].stranded
+	return c.placements[pod].stranded
 }
 
 // defaultFailover is the toleration that admission gives to a pod that has none, in seconds.

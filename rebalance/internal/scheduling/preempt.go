@@ -10,27 +10,28 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // Preempting is Node as it would be once the node's terminating pods, and those that the replacement may preempt, are gone.
-func (k *Check) Preempting(host *cluster.Host) Miss {
-	miss := k.Node(host)
-	switch miss.Rule {
+func (k *Check) Preempting(host *cluster.Host) Rejection {
+	rejection := k.Node(host)
+	switch rejection.Rule {
 	case reason.Resources, reason.HostPort, reason.PodAntiAffinity, reason.TopologySpread, reason.VolumeLimit, reason.VolumeInUse:
 		if pods := k.giveWay(host); len(pods) > 0 {
 			return k.without(pods, host)
 		}
 	}
-	return miss
+	return rejection
 }
 
 // Preempted returns the pods that the scheduler would delete from a node on which
-// Preempting fits. They are sorted by Worth. Like the scheduler, it spares all that it can, the worthiest first.
+// Preempting fits. They are sorted by PreemptionRank. Like the scheduler, it spares all that it can, the worthiest first.
 func (k *Check) Preempted(host *cluster.Host) []*cluster.Pod {
 	pods := k.giveWay(host)
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
-		return cmp.Or(cmp.Compare(Worth(a), Worth(b)), b.Created.Compare(a.Created), a.Compare(b.Key))
+		return cmp.Or(cmp.Compare(PreemptionRank(a), PreemptionRank(b)), b.Created.Compare(a.Created), a.Compare(b.Key))
 	})
 	pods = pods[:sort.Search(len(pods), func(n int) bool { return k.without(pods[:n], host).Fits() })]
 	for i := len(pods) - 2; i >= 0; i-- {
@@ -41,8 +42,8 @@ func (k *Check) Preempted(host *cluster.Host) []*cluster.Pod {
 	return pods
 }
 
-// Worth orders pods by how loath the scheduler is to preempt them.
-func Worth(pod *cluster.Pod) int32 {
+// PreemptionRank orders pods by how loath the scheduler is to preempt them.
+func PreemptionRank(pod *cluster.Pod) int32 {
 	if pod.Terminating {
 		return math.MinInt32
 	}
@@ -71,20 +72,20 @@ func (k *Check) giveWay(host *cluster.Host) []*cluster.Pod {
 	return slices.DeleteFunc(slices.Clone(k.cluster.PodsOn(host)), func(pod *cluster.Pod) bool { return !k.yielding().yields(pod) })
 }
 
-// WorthPreempting narrows some nodes to those on which Preempting may fit.
-func (k *Check) WorthPreempting(among Nodes) Nodes {
+// PreemptionCandidates narrows some nodes to those on which Preempting may fit.
+func (k *Check) PreemptionCandidates(among nodeset.Set) nodeset.Set {
 	c := k.cluster
-	if c.Thorough {
+	if c.NoShortcuts {
 		return among
 	}
 	roomy := k.roomy(k.yielding())
 	roomy.Add(k.Source)
-	roomy.keep(among)
+	roomy.Keep(among)
 	// Pods that no rule counts only take room, ports and attachments.
-	lasting := func(miss Miss) bool {
-		return miss.Rule != reason.Resources && miss.Rule != reason.HostPort && miss.Rule != reason.VolumeLimit
+	lasting := func(rejection Rejection) bool {
+		return rejection.Rule != reason.Resources && rejection.Rule != reason.HostPort && rejection.Rule != reason.VolumeLimit
 	}
-	worth := k.Likeness().Where(roomy, func(host *cluster.Host) bool { return !slices.ContainsFunc(k.Misses(host), lasting) })
+	worth := k.Partition().Where(roomy, func(host *cluster.Host) bool { return !slices.ContainsFunc(k.Rejections(host), lasting) })
 	terms := slices.Concat(k.attracts, k.repels)
 	var counted []*cluster.Pod
 	for _, rule := range k.spreads {
@@ -105,7 +106,7 @@ func (k *Check) WorthPreempting(among Nodes) Nodes {
 	return worth.And(roomy)
 }
 
-func (k *Check) without(pods []*cluster.Pod, host *cluster.Host) Miss {
+func (k *Check) without(pods []*cluster.Pod, host *cluster.Host) Rejection {
 	defer k.cluster.Undo(k.cluster.Checkpoint())
 	for _, pod := range pods {
 		k.cluster.Remove(pod)

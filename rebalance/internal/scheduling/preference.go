@@ -7,11 +7,12 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // PackedInto returns the levels at which the pod asks to be near its own replicas.
-func (m *model) PackedInto() []*Level {
-	var levels []*Level
+func (m *model) PackedInto() []*nodeset.Level {
+	var levels []*nodeset.Level
 	for _, term := range podspec.AffinityTerms(&m.Pod.Spec) {
 		if !term.Anti && m.term(term.PodAffinityTerm).Matches(m.namespace, labels.Set(m.Pod.Labels)) {
 			levels = append(levels, m.cluster.Level(term.TopologyKey))
@@ -22,21 +23,22 @@ func (m *model) PackedInto() []*Level {
 
 // Preference is how much a pod's soft rules like each node.
 type Preference struct {
-	pods  tally
-	nodes func(*cluster.Host) int64
-	terms []corev1.PreferredSchedulingTerm
+	cluster *Cluster
+	pods    tally
+	nodes   func(*cluster.Host) int64
+	terms   []corev1.PreferredSchedulingTerm
 }
 
 // Of returns a node's score.
 func (p Preference) Of(host *cluster.Host) int64 { return p.pods.at(host) + p.nodes(host) }
 
 // Distinguish parts all nodes whose scores differ.
-func (p Preference) Distinguish(l *Likeness) {
+func (p Preference) Distinguish(l *nodeset.Partition) {
 	for level, amounts := range p.pods {
-		SplitByAmount(l, level, amounts)
+		nodeset.SplitByAmount(l, level, amounts)
 	}
 	for _, term := range p.terms {
-		l.splitByTerms(term.Preference)
+		p.cluster.splitByTerms(l, term.Preference)
 	}
 }
 
@@ -47,16 +49,16 @@ func (k *Check) Preference() Preference { return k.preference(true) }
 func (k *Check) Attraction() Preference { return k.preference(false) }
 
 func (k *Check) preference(withAnti bool) Preference {
-	return Preference{k.podPreference(withAnti), k.nodePreference(), k.preferredNodes()}
+	return Preference{k.cluster, k.podPreference(withAnti), k.nodePreference(), k.preferredNodes()}
 }
 
 // tally is an amount for each domain of some levels.
-type tally map[*Level]map[Domain]int64
+type tally map[*nodeset.Level]map[nodeset.Domain]int64
 
-func (t tally) add(level *Level, host *cluster.Host, amount int64) {
-	if domain := level.Of(host); domain != Nowhere {
+func (t tally) add(level *nodeset.Level, host *cluster.Host, amount int64) {
+	if domain := level.Of(host); domain != nodeset.Nowhere {
 		if t[level] == nil {
-			t[level] = map[Domain]int64{}
+			t[level] = map[nodeset.Domain]int64{}
 		}
 		t[level][domain] += amount
 	}

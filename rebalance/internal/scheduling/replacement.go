@@ -9,6 +9,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -31,9 +32,9 @@ type model struct {
 	template *corev1.Pod
 	requests cluster.Resources
 	ports    []corev1.ContainerPort
-	systems  *Level
+	systems  *nodeset.Level
 	// selects is the nodes that the node selector and node affinity allow.
-	selects Nodes
+	selects nodeset.Set
 	// tolerated is nil until tolerance is asked.
 	tolerated        *tolerance
 	attracts, repels []cluster.Term

@@ -1,25 +1,13 @@
 package scheduling
 
 import (
-	"math/bits"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
-// gauge is an index of how much each node has left of one thing. It holds the amounts
-// bit by bit, so that one step compares a word's worth of nodes.
-type gauge struct {
-	amounts []uint64
-	// planes has, for each word of a set, the nodes whose amount has each bit. No amount has more bits than width.
-	planes [][wordBits]uint64
-	width  int
-	// stale is the nodes whose pods have changed since they were measured.
-	stale Nodes
-}
-
-// supply is what a gauge measures.
+// supply is something of which a node has only so much, given which of its pods make way.
 type supply struct {
 	resource corev1.ResourceName
 	yielding
@@ -56,45 +44,20 @@ func (c *Cluster) left(host *cluster.Host, s supply) int64 {
 	}
 }
 
-func (c *Cluster) gauge(s supply) *gauge {
-	g := c.gauges[s]
-	if g == nil {
-		g = &gauge{amounts: make([]uint64, len(c.Hosts)), stale: c.AllNodes()}
-		g.planes, c.gauges[s] = make([][wordBits]uint64, len(g.stale.words)), g
-	}
-	for host := range g.stale.All() {
-		amount := uint64(max(0, c.left(host, s)))
-		for changed := amount ^ g.amounts[host.Index]; changed != 0; changed &= changed - 1 {
-			g.planes[host.Index/wordBits][bits.TrailingZeros64(changed)] ^= 1 << (host.Index % wordBits)
-		}
-		g.amounts[host.Index], g.width = amount, max(g.width, bits.Len64(amount))
-	}
-	g.stale.Clear()
-	return g
-}
-
 // dropShort removes from a set the nodes that have less of a supply than is wanted.
-func (c *Cluster) dropShort(nodes Nodes, s supply, wanted int64) {
+func (c *Cluster) dropShort(nodes nodeset.Set, s supply, wanted int64) {
 	if wanted <= 0 {
 		return
 	}
-	g := c.gauge(s)
-	top := max(g.width, bits.Len64(uint64(wanted))) - 1
-	for i, tied := range nodes.words {
-		for bit := top; bit >= 0 && tied != 0; bit-- {
-			if plane := g.planes[i][bit]; wanted>>bit&1 == 0 {
-				tied &^= plane
-			} else {
-				nodes.words[i] &^= tied &^ plane
-				tied &= plane
-			}
-		}
+	if c.supplies[s] == nil {
+		c.supplies[s] = nodeset.NewAmounts(c.all, func(host *cluster.Host) int64 { return c.left(host, s) })
 	}
+	c.supplies[s].KeepAtLeast(nodes, wanted)
 }
 
 // roomy returns the nodes that have room for the replacement once some pods have yielded.
 // It knows nothing of nominees, or of the room that the victim leaves.
-func (m *model) roomy(y yielding) Nodes {
+func (m *model) roomy(y yielding) nodeset.Set {
 	c, nodes := m.cluster, m.cluster.AllNodes()
 	c.dropShort(nodes, supply{corev1.ResourcePods, y}, 1)
 	c.dropShort(nodes, supply{corev1.ResourceCPU, y}, m.requests.MilliCPU)
@@ -113,12 +76,12 @@ func (c *Cluster) Load(host *cluster.Host) float64 { return c.loads[host.Index] 
 func (c *Cluster) weigh(host *cluster.Host) {
 	c.loads[host.Index] = float64(host.Requested.MilliCPU)/float64(max(1, host.Allocatable.MilliCPU)) +
 		float64(host.Requested.Memory)/float64(max(1, host.Allocatable.Memory))
-	for _, g := range c.gauges {
-		g.stale.Add(host)
+	for _, amounts := range c.supplies {
+		amounts.Invalidate(host)
 	}
 }
 
-// Idlest returns up to count of some nodes, by Load and then by name.
-func (c *Cluster) Idlest(nodes Nodes, count int) []*cluster.Host {
-	return lowest(nodes, c.loads, count)
+// LeastLoaded returns up to count of some nodes, by Load and then by name.
+func (c *Cluster) LeastLoaded(nodes nodeset.Set, count int) []*cluster.Host {
+	return nodeset.Lowest(nodes, c.loads, count)
 }

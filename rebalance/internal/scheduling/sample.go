@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 const (
@@ -27,7 +28,7 @@ func sampleSize(nodes int) int {
 // schedulersOrder takes one node from each zone in turn. Within a zone the scheduler goes
 // by when it learnt of a node, which is by name for those that were there when it started.
 func (c *Cluster) schedulersOrder() []*cluster.Host {
-	zones, turn, seen := c.Level(corev1.LabelTopologyZone), make([]int, len(c.Hosts)), map[Domain]int{}
+	zones, turn, seen := c.Level(corev1.LabelTopologyZone), make([]int, len(c.Hosts)), map[nodeset.Domain]int{}
 	for i, host := range c.Hosts {
 		turn[i] = seen[zones.Of(host)]
 		seen[zones.Of(host)]++
@@ -48,7 +49,7 @@ type Draw struct {
 // Draws yields what the scheduler may compare at each moment: first one sample, then more, then all. In a large cluster it goes on round
 // the ring from where the last pod left it, and stops when it has enough nodes. Of nodes that differ only in their resources, and that
 // alike does not part, a sample holds only the best few. The scorer serves one such loop at a time.
-func (s *Scorer) Draws(checks []*Check, alike *Likeness, few int) iter.Seq[[]Draw] {
+func (s *Scorer) Draws(checks []*Check, alike *nodeset.Partition, few int) iter.Seq[[]Draw] {
 	return func(yield func([]Draw) bool) {
 		s.priced.Clear()
 		draws, samplers, most := make([]Draw, len(checks)), make([]func(start int) Sample, len(checks)), 1
@@ -70,10 +71,10 @@ func (s *Scorer) Draws(checks []*Check, alike *Likeness, few int) iter.Seq[[]Dra
 }
 
 // sampler returns how to take the sample that begins at one of the starts, and how many there are.
-func (g *Scoring) sampler(alike *Likeness, few int) (func(start int) Sample, int) {
+func (g *Scoring) sampler(alike *nodeset.Partition, few int) (func(start int) Sample, int) {
 	s := g.scorer
 	g.Distinguish(alike)
-	alike.singular.Join(g.singularNodes(alike, nil))
+	alike.IsolateAll(g.singularNodes(alike, nil))
 	fitting := alike.Where(g.selects, func(host *cluster.Host) bool { return g.Node(host).Fits() })
 	size, count := sampleSize(len(s.ring)), starts
 	if fitting.Len() <= size {
@@ -94,7 +95,7 @@ func (g *Scoring) sampler(alike *Likeness, few int) (func(start int) Sample, int
 		}
 		s.priced.Join(nodes)
 		for _, class := range alike.Classes(nodes) {
-			for _, host := range lowest(class, s.prices, few) {
+			for _, host := range nodeset.Lowest(class, s.prices, few) {
 				sample = append(sample, rate(host))
 			}
 		}

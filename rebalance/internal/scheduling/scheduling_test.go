@@ -35,7 +35,7 @@ func replacementAt(server version.Info, c *clustertest.Cluster, w *clustertest.W
 	return New(s).Replacement(workload, workload.Replicas[0])
 }
 
-func misses(r *Replacement, moment Moment) []reason.Code {
+func rejections(r *Replacement, moment Moment) []reason.Code {
 	var rules []reason.Code
 	check := r.At(moment)
 	for _, host := range r.cluster.Hosts {
@@ -64,7 +64,7 @@ func TestTheVictimCountsDifferentlyAtEachMoment(t *testing.T) {
 		{spread, Released, []reason.Code{"", skew, skew}},
 		{byHash, Released, []reason.Code{"", "", skew}},
 	} {
-		if diff := cmp.Diff(test.want, misses(replacementOf(c, test.workload), test.moment)); diff != "" {
+		if diff := cmp.Diff(test.want, rejections(replacementOf(c, test.workload), test.moment)); diff != "" {
 			t.Errorf("%s at moment %d (-want +got):\n%s", test.workload.Ref.Name, test.moment, diff)
 		}
 	}
@@ -115,7 +115,7 @@ func TestASharedClaimTiesReplicasToTheirNode(t *testing.T) {
 		corev1.ReadWriteMany: {"", ""},
 	} {
 		c := clustertest.New("n1 n2")
-		if diff := cmp.Diff(want, misses(replacementOf(c, c.Deployment("web", "n1 n1", withClaim(c, mode))), Gone)); diff != "" {
+		if diff := cmp.Diff(want, rejections(replacementOf(c, c.Deployment("web", "n1 n1", withClaim(c, mode))), Gone)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", mode, diff)
 		}
 	}
@@ -129,7 +129,7 @@ func TestANodeWithoutTheDriverIsATrap(t *testing.T) {
 		&storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: "n2"}},
 	)
 	r := replacementOf(c, w)
-	if got := r.Trap(r.cluster.Host("n2")).Rule; got != reason.VolumeDriver {
+	if got := r.StartFailure(r.cluster.Host("n2")).Rule; got != reason.VolumeDriver {
 		t.Errorf("got %q", got)
 	}
 }
@@ -231,7 +231,7 @@ func TestAnOperatorsPodIsJudgedWithoutATemplate(t *testing.T) {
 	})
 	w.Pods[0].OwnerReferences = []metav1.OwnerReference{{APIVersion: "core.strimzi.io/v1", Kind: "StrimziPodSet", Name: "kafka", Controller: new(true)}}
 	w.Ref.Kind = "StrimziPodSet.core.strimzi.io"
-	if diff := cmp.Diff([]reason.Code{reason.Resources, "", reason.NodeAffinity}, misses(replacementOf(c, w), Terminating)); diff != "" {
+	if diff := cmp.Diff([]reason.Code{reason.Resources, "", reason.NodeAffinity}, rejections(replacementOf(c, w), Terminating)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // Each of the scheduler's score plugins gives a node up to maxScore, times its weight. The two
@@ -41,15 +42,15 @@ type Scorer struct {
 	ring []*cluster.Host
 	// prices has, for each host that is priced, its resource score in the present Draws, negated.
 	prices []int64
-	priced Nodes
+	priced nodeset.Set
 	// unrequested has, for each host, the defaults of its pods that request nothing.
 	unrequested []cluster.Resources
-	swayers     termIndex[swayer]
+	scoredTerms termIndex[scoredTerm]
 	shortlist   shortlist
 }
 
-// swayer is an affinity term by which the pods that carry it draw others, or push them away.
-type swayer struct {
+// scoredTerm is an affinity term by which the pods that carry it draw others, or push them away.
+type scoredTerm struct {
 	cluster.Term
 	pull int64
 	pods []*cluster.Pod
@@ -58,7 +59,7 @@ type swayer struct {
 // NewScorer indexes the cluster. Nodes are of one kind if they differ in nothing that the caller minds
 // but their pods, and keys lists the labels in which they agree. The cluster may Move, but not Undo.
 func (c *Cluster) NewScorer(keys []string, kind func(*cluster.Host) string) *Scorer {
-	s := &Scorer{cluster: c, ring: c.schedulersOrder(), unrequested: make([]cluster.Resources, len(c.Hosts)), swayers: termIndex[swayer]{}}
+	s := &Scorer{cluster: c, ring: c.schedulersOrder(), unrequested: make([]cluster.Resources, len(c.Hosts)), scoredTerms: termIndex[scoredTerm]{}}
 	s.prices, s.priced = make([]int64, len(c.Hosts)), c.NoNodes()
 	for i, host := range c.Hosts {
 		for _, pod := range host.Pods {
@@ -74,7 +75,7 @@ func (c *Cluster) NewScorer(keys []string, kind func(*cluster.Host) string) *Sco
 				term.Weight = max(term.Weight, 1) // a hard term, by hardPodAffinityWeight
 			}
 			if parsed := cluster.NewTerm(pods[0].Namespace, term.PodAffinityTerm); term.Weight > 0 {
-				s.swayers.add(parsed, swayer{parsed, term.Score(), pods})
+				s.scoredTerms.add(parsed, scoredTerm{parsed, term.Score(), pods})
 			}
 		}
 	}
@@ -106,21 +107,21 @@ type Scoring struct {
 
 // softRule is a ScheduleAnyway topology spread constraint, with the pods that it counts.
 type softRule struct {
-	level   *Level
+	level   *nodeset.Level
 	maxSkew int32
-	counts  map[Domain]int
+	counts  map[nodeset.Domain]int
 }
 
 // For prepares to rate nodes.
 func (s *Scorer) For(k *Check) *Scoring {
 	g := &Scoring{Check: k, scorer: s, affinity: k.podPreference(true), images: map[*cluster.Host]bool{k.Source: true}}
-	for _, swayer := range s.swayers.candidates(k.namespace, k.Pod.Labels) {
-		if !swayer.Matches(k.namespace, k.Pod.Labels) {
+	for _, scoredTerm := range s.scoredTerms.candidates(k.namespace, k.Pod.Labels) {
+		if !scoredTerm.Matches(k.namespace, k.Pod.Labels) {
 			continue
 		}
-		for _, pod := range swayer.pods {
+		for _, pod := range scoredTerm.pods {
 			if host := k.cluster.HostOf(pod); host != nil && !k.isGone(pod) {
-				g.affinity.add(k.cluster.Level(swayer.Key), host, swayer.pull)
+				g.affinity.add(k.cluster.Level(scoredTerm.Key), host, scoredTerm.pull)
 			}
 		}
 	}
@@ -152,8 +153,8 @@ func (k *Check) hasDefaultRules() bool {
 
 func (g *Scoring) countDefaultRules() {
 	g.rules = []softRule{
-		{g.cluster.Level(corev1.LabelHostname), 3, map[Domain]int{}},
-		{g.cluster.Level(corev1.LabelTopologyZone), 5, map[Domain]int{}},
+		{g.cluster.Level(corev1.LabelHostname), 3, map[nodeset.Domain]int{}},
+		{g.cluster.Level(corev1.LabelTopologyZone), 5, map[nodeset.Domain]int{}},
 	}
 	for _, pod := range g.workload.Replicas {
 		if host := g.cluster.HostOf(pod); host != nil && pod != g.Victim && pod.Owner == g.Victim.Owner && g.selects.Has(host) {
@@ -169,7 +170,7 @@ func (g *Scoring) countOwnRules() {
 		if constraint.WhenUnsatisfiable != corev1.ScheduleAnyway {
 			continue
 		}
-		rule := softRule{g.cluster.Level(constraint.TopologyKey), constraint.MaxSkew, map[Domain]int{}}
+		rule := softRule{g.cluster.Level(constraint.TopologyKey), constraint.MaxSkew, map[nodeset.Domain]int{}}
 		g.rules = append(g.rules, rule)
 		selector := g.withLabelKeys(selectors.Parse(constraint.LabelSelector), constraint.MatchLabelKeys, selection.In)
 		if selector.Empty() {
@@ -187,7 +188,7 @@ func (g *Scoring) countOwnRules() {
 }
 
 // singularNodes returns those with a pod that counts. It parts the others by their affinities and crowding, but for the agreed labels.
-func (g *Scoring) singularNodes(alike *Likeness, agreed []string) Nodes {
+func (g *Scoring) singularNodes(alike *nodeset.Partition, agreed []string) nodeset.Set {
 	apart, byName := g.cluster.NoNodes(), g.cluster.Level(corev1.LabelHostname)
 	for host := range g.images {
 		apart.Add(host)
@@ -197,18 +198,18 @@ func (g *Scoring) singularNodes(alike *Likeness, agreed []string) Nodes {
 		if rule.level == byName && unique {
 			apart.Join(byName.Nodes(slices.Collect(maps.Keys(rule.counts))...))
 		} else if !slices.Contains(agreed, rule.level.Key) {
-			SplitByAmount(alike, rule.level, rule.counts)
+			nodeset.SplitByAmount(alike, rule.level, rule.counts)
 		}
 	}
 	for level, amounts := range g.affinity {
 		if level == byName && unique {
 			apart.Join(byName.Nodes(slices.Collect(maps.Keys(amounts))...))
 		} else if !slices.Contains(agreed, level.Key) {
-			SplitByAmount(alike, level, amounts)
+			nodeset.SplitByAmount(alike, level, amounts)
 		}
 	}
 	for _, term := range g.preferredNodes() {
-		alike.splitByTerms(term.Preference)
+		g.cluster.splitByTerms(alike, term.Preference)
 	}
 	return apart
 }
@@ -228,13 +229,13 @@ type Rating struct {
 const unranked = -1
 
 // rater returns how to rate one of some nodes that fit, for samples of that size.
-func (g *Scoring) rater(nodes Nodes, size int) func(*cluster.Host) Rating {
+func (g *Scoring) rater(nodes nodeset.Set, size int) func(*cluster.Host) Rating {
 	// A rule counts for more the more domains there are.
 	weights := make([]float64, len(g.rules))
 	for i, rule := range g.rules {
 		domains := size
 		if rule.level.Key != corev1.LabelHostname {
-			if domains = rule.level.reached(nodes); !g.ownRules && !nodes.Within(rule.level.Labelled) {
+			if domains = rule.level.CountDomains(nodes); !g.ownRules && !nodes.Within(rule.level.Labelled) {
 				domains++
 			}
 		}
@@ -257,7 +258,7 @@ func (g *Scoring) rater(nodes Nodes, size int) func(*cluster.Host) Rating {
 func (g *Scoring) crowding(host *cluster.Host, weights []float64) int64 {
 	sum := 0.0
 	for i, rule := range g.rules {
-		if domain := rule.level.Of(host); domain != Nowhere {
+		if domain := rule.level.Of(host); domain != nodeset.Nowhere {
 			sum += float64(rule.counts[domain])*weights[i] + float64(rule.maxSkew-1)
 		} else if g.ownRules {
 			return unranked

@@ -5,11 +5,12 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // selection returns the nodes that a node selector and node affinity allow. Most
 // workloads have one of a few, so the answers are kept.
-func (c *Cluster) selection(spec *corev1.PodSpec) Nodes {
+func (c *Cluster) selection(spec *corev1.PodSpec) nodeset.Set {
 	rules := corev1.PodSpec{NodeSelector: spec.NodeSelector}
 	var affinity *corev1.NodeSelector
 	if spec.Affinity != nil && spec.Affinity.NodeAffinity != nil {
@@ -20,12 +21,12 @@ func (c *Cluster) selection(spec *corev1.PodSpec) Nodes {
 	if selected, known := c.selections[key]; known {
 		return selected
 	}
-	alike := c.NewLikeness()
+	alike := c.NewPartition()
 	for label, value := range rules.NodeSelector {
 		alike.Split(c.Level(label).Named(value))
 	}
 	if affinity != nil {
-		alike.splitByTerms(affinity.NodeSelectorTerms...)
+		c.splitByTerms(alike, affinity.NodeSelectorTerms...)
 	}
 	required := nodeaffinity.NewRequiredNodeAffinity(rules.NodeSelector, rules.Affinity)
 	var node corev1.Node
@@ -39,27 +40,27 @@ func (c *Cluster) selection(spec *corev1.PodSpec) Nodes {
 }
 
 // splitByTerms parts the nodes that node selector terms can tell apart.
-func (l *Likeness) splitByTerms(terms ...corev1.NodeSelectorTerm) {
+func (c *Cluster) splitByTerms(l *nodeset.Partition, terms ...corev1.NodeSelectorTerm) {
 	for _, term := range terms {
 		for _, rule := range term.MatchExpressions {
-			level := l.cluster.Level(rule.Key)
+			level := c.Level(rule.Key)
 			l.Split(level.Labelled, level.Named(rule.Values...))
 			if rule.Operator == corev1.NodeSelectorOpGt || rule.Operator == corev1.NodeSelectorOpLt {
 				for domain := range level.Names {
-					l.Split(level.Nodes(Domain(domain)))
+					l.Split(level.Nodes(nodeset.Domain(domain)))
 				}
 			}
 		}
 		for _, rule := range term.MatchFields {
-			l.Split(l.cluster.Level(EachNode).Named(rule.Values...))
+			l.Split(c.Level(nodeset.EachNode).Named(rule.Values...))
 		}
 	}
 }
 
 // Selected returns the nodes that the pod's node name, node selector and node affinity allow.
-func (m *model) Selected() Nodes {
+func (m *model) Selected() nodeset.Set {
 	if name := m.Pod.Spec.NodeName; name != "" {
-		return m.selects.And(m.cluster.Level(EachNode).Named(name))
+		return m.selects.And(m.cluster.Level(nodeset.EachNode).Named(name))
 	}
 	return m.selects
 }

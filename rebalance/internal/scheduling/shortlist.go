@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // shortlistTries is how many of a cell's nodes must refuse a pod before the rest are taken to.
@@ -23,7 +24,7 @@ type shortlist struct {
 // cell has its idlest node first, unless it is stale.
 type cell struct {
 	hosts []*cluster.Host
-	nodes Nodes
+	nodes nodeset.Set
 	stale bool
 }
 
@@ -63,18 +64,18 @@ func (s *Scorer) reweigh(host *cluster.Host) {
 
 // Shortlist rates the idlest node of each kind for each stretch of the ring, and apart from those every node that differs from its
 // kind by a pod that counts, or is among singled. Nodes that alike parts are of different kinds. It returns nothing for a small cluster.
-func (g *Scoring) Shortlist(singled []*cluster.Host, alike *Likeness) (stretches []Sample, singular Sample) {
+func (g *Scoring) Shortlist(singled []*cluster.Host, alike *nodeset.Partition) (stretches []Sample, singular Sample) {
 	l := &g.scorer.shortlist
-	if l.stretches == nil || g.cluster.Thorough {
+	if l.stretches == nil || g.cluster.NoShortcuts {
 		return nil, nil
 	}
 	apart := g.singularNodes(alike, l.keys)
 	for _, host := range singled {
 		apart.Add(host)
 	}
-	var kinds []Nodes
+	var kinds []nodeset.Set
 	for _, class := range alike.Classes(g.selects.Minus(apart)) {
-		kinds = append(kinds, class.clone())
+		kinds = append(kinds, class.Clone())
 	}
 	for _, change := range g.cluster.changes[l.seen:] {
 		g.scorer.reweigh(change.before.host)
@@ -113,7 +114,7 @@ func (g *Scoring) Shortlist(singled []*cluster.Host, alike *Likeness) (stretches
 	return stretches, ratings[start:]
 }
 
-func (g *Scoring) idlest(c *cell, among Nodes) *cluster.Host {
+func (g *Scoring) idlest(c *cell, among nodeset.Set) *cluster.Host {
 	if !c.nodes.Meets(among) {
 		return nil
 	}

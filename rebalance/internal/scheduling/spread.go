@@ -11,24 +11,25 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // spreadRule is a DoNotSchedule topology spread constraint.
 type spreadRule struct {
 	cluster.Term
-	level               *Level
+	level               *nodeset.Level
 	maxSkew, minDomains int
 	// self is 1 if the rule counts the replacement itself.
 	self        int
 	honorTaints bool
 	// counted is the nodes that the rule looks at.
-	counted Nodes
+	counted nodeset.Set
 }
 
 func (m *model) readSpreads() {
 	var hard []corev1.TopologySpreadConstraint
-	var levels []*Level
+	var levels []*nodeset.Level
 	for _, constraint := range m.Pod.Spec.TopologySpreadConstraints {
 		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
 			hard, levels = append(hard, constraint), append(levels, m.cluster.Level(constraint.TopologyKey))
@@ -51,14 +52,14 @@ func (m *model) readSpreads() {
 	}
 }
 
-func (m *model) scopeOf(constraint corev1.TopologySpreadConstraint, honorTaints bool, all []*Level) Nodes {
+func (m *model) scopeOf(constraint corev1.TopologySpreadConstraint, honorTaints bool, all []*nodeset.Level) nodeset.Set {
 	counted := m.cluster.AllNodes()
 	// A node that lacks the key of any one rule is out for all of them.
 	for _, level := range all {
-		counted.keep(level.Labelled)
+		counted.Keep(level.Labelled)
 	}
 	if ptr.Deref(constraint.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) == corev1.NodeInclusionPolicyHonor {
-		counted.keep(m.selects)
+		counted.Keep(m.selects)
 	}
 	if honorTaints {
 		counted.Remove(m.tolerance().barred)
@@ -68,13 +69,13 @@ func (m *model) scopeOf(constraint corev1.TopologySpreadConstraint, honorTaints 
 
 // skew is a rule's count of pods in each domain that has any, and the lowest count of all.
 type skew struct {
-	counts map[Domain]int
+	counts map[nodeset.Domain]int
 	lowest int
 }
 
 func (k *Check) countSpreads() {
 	for _, rule := range k.spreads {
-		s, counted := skew{counts: map[Domain]int{}}, rule.counted
+		s, counted := skew{counts: map[nodeset.Domain]int{}}, rule.counted
 		// The scope is older than the outage, whose taints it has not seen.
 		if rule.honorTaints && k.outageTaint() != nil {
 			counted = counted.Minus(k.cluster.outage.closed)
@@ -95,12 +96,12 @@ func (k *Check) countSpreads() {
 	}
 }
 
-func (k *Check) spreadFit(host *cluster.Host) Miss {
+func (k *Check) spreadFit(host *cluster.Host) Rejection {
 	for i := range k.spreads {
 		rule := &k.spreads[i]
 		domain := rule.level.Of(host)
-		if domain == Nowhere {
-			return Miss{reason.TopologySpread, "it lacks the label of the pod's spread rule, ", rule.Key}
+		if domain == nodeset.Nowhere {
+			return Rejection{reason.TopologySpread, "it lacks the label of the pod's spread rule, ", rule.Key}
 		}
 		count := k.skews[i].counts[domain] + rule.self
 		for _, pod := range k.nominees(host) {
@@ -109,8 +110,8 @@ func (k *Check) spreadFit(host *cluster.Host) Miss {
 			}
 		}
 		if count-k.skews[i].lowest > rule.maxSkew {
-			return Miss{reason.TopologySpread, "it would exceed the maxSkew of the pod's spread rule on ", rule.Key}
+			return Rejection{reason.TopologySpread, "it would exceed the maxSkew of the pod's spread rule on ", rule.Key}
 		}
 	}
-	return Miss{}
+	return Rejection{}
 }

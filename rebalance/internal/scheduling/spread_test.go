@@ -7,6 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/clustertest"
+
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 func TestSpreadRulesThatLookAtDifferentNodesShareNoScope(t *testing.T) {
@@ -47,7 +49,7 @@ func TestSpreadRulesThatLookAtDifferentNodesShareNoScope(t *testing.T) {
 		w := s.Workload(test.workload.Ref)
 		var got []int
 		for _, rule := range shared.Replacement(w, w.Replicas[0]).spreads {
-			domains := map[Domain]bool{}
+			domains := map[nodeset.Domain]bool{}
 			for host := range rule.counted.All() {
 				domains[rule.level.Of(host)] = true
 			}

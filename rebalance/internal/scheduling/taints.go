@@ -9,6 +9,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/state"
 )
 
@@ -43,10 +44,10 @@ func (m *model) SoftTaints(host *cluster.Host) int {
 }
 
 // taintLevel has a domain for each combination of taints, cordon and sign of removal.
-func (c *Cluster) taintLevel() *Level {
+func (c *Cluster) taintLevel() *nodeset.Level {
 	if c.byTaints == nil {
-		c.byTaints = c.newLevel("taints", func(host *cluster.Host) (name string, _ bool) {
-			if c.Thorough {
+		c.byTaints = nodeset.NewLevel("taints", c.Hosts, func(host *cluster.Host) (name string, _ bool) {
+			if c.NoShortcuts {
 				return host.Name, true
 			}
 			for _, taint := range host.Taints {
@@ -59,11 +60,11 @@ func (c *Cluster) taintLevel() *Level {
 }
 
 // ByTaints returns the nodes that pass a test which reads only their taints, cordon and sign of removal.
-func (c *Cluster) ByTaints(passes func(*cluster.Host) bool) Nodes {
+func (c *Cluster) ByTaints(passes func(*cluster.Host) bool) nodeset.Set {
 	level, passed := c.taintLevel(), c.NoNodes()
-	for domain, hosts := range level.members {
+	for domain, hosts := range level.Members() {
 		if passes(hosts[0]) {
-			level.addTo(passed, Domain(domain))
+			level.AddTo(passed, domain)
 		}
 	}
 	return passed
@@ -72,8 +73,8 @@ func (c *Cluster) ByTaints(passes func(*cluster.Host) bool) Nodes {
 // tolerance is what one list of tolerations makes of the nodes.
 type tolerance struct {
 	// barred have a hardTaint, and alike parts nodes by that, by their cordon and by SoftTaints.
-	barred Nodes
-	alike  *Likeness
+	barred nodeset.Set
+	alike  *nodeset.Partition
 }
 
 func (m *model) tolerance() *tolerance {
@@ -82,13 +83,13 @@ func (m *model) tolerance() *tolerance {
 	}
 	c, key := m.cluster, cluster.Fingerprint(corev1.PodSpec{Tolerations: m.Pod.Spec.Tolerations})
 	if c.tolerances[key] == nil {
-		t := &tolerance{c.ByTaints(func(host *cluster.Host) bool { return m.hardTaint(host) != nil }), c.NewLikeness()}
+		t := &tolerance{c.ByTaints(func(host *cluster.Host) bool { return m.hardTaint(host) != nil }), c.NewPartition()}
 		t.alike.Split(t.barred, c.ByTaints(func(host *cluster.Host) bool { return host.Cordoned }))
-		soft := map[Domain]int{}
-		for domain, hosts := range c.taintLevel().members {
-			soft[Domain(domain)] = m.SoftTaints(hosts[0])
+		soft := map[nodeset.Domain]int{}
+		for domain, hosts := range c.taintLevel().Members() {
+			soft[domain] = m.SoftTaints(hosts[0])
 		}
-		SplitByAmount(t.alike, c.taintLevel(), soft)
+		nodeset.SplitByAmount(t.alike, c.taintLevel(), soft)
 		c.tolerances[key] = t
 	}
 	m.tolerated = c.tolerances[key]

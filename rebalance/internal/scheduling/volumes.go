@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -72,7 +73,7 @@ func (k *Check) findVolumes() {
 		}
 		for _, pod := range k.cluster.usersOf(claim.key) {
 			// A pod on a dead node never lets go.
-			need.taken = need.taken || k.cluster.paper[pod].stranded != nil && slices.Contains(claim.Modes, corev1.ReadWriteOncePod)
+			need.taken = need.taken || k.cluster.placements[pod].stranded != nil && slices.Contains(claim.Modes, corev1.ReadWriteOncePod)
 			host := k.cluster.HostOf(pod)
 			if host == nil || k.isGone(pod) {
 				continue
@@ -87,38 +88,38 @@ func (k *Check) findVolumes() {
 	}
 }
 
-func (k *Check) volumeFit(host *cluster.Host) Miss {
+func (k *Check) volumeFit(host *cluster.Host) Rejection {
 	if len(k.volumes) == 0 {
-		return Miss{}
+		return Rejection{}
 	}
 	for _, need := range k.volumes {
-		if miss := need.reach(host); !miss.Fits() {
-			return miss
+		if rejection := need.reach(host); !rejection.Fits() {
+			return rejection
 		}
 		if need.taken || len(need.pins) > 0 && !slices.Contains(need.pins, host) {
-			return Miss{reason.VolumeInUse, "another pod holds the volume of PersistentVolumeClaim ", need.key.Name}
+			return Rejection{reason.VolumeInUse, "another pod holds the volume of PersistentVolumeClaim ", need.key.Name}
 		}
 	}
 	return k.attachable(host)
 }
 
-func (need *volumeNeed) reach(host *cluster.Host) Miss {
+func (need *volumeNeed) reach(host *cluster.Host) Rejection {
 	if need.affinity != nil {
 		// As in the scheduler, a volume's affinity sees labels only.
 		if ok, _ := need.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: host.Labels}}); !ok {
-			return Miss{reason.VolumeAffinity, "it cannot reach the volume of PersistentVolumeClaim ", need.key.Name}
+			return Rejection{reason.VolumeAffinity, "it cannot reach the volume of PersistentVolumeClaim ", need.key.Name}
 		}
 	}
 	if need.volume != nil && !inZones(host, need.volume.Zones) {
-		return Miss{reason.VolumeZone, "it is outside the zone of the volume of PersistentVolumeClaim ", need.key.Name}
+		return Rejection{reason.VolumeZone, "it is outside the zone of the volume of PersistentVolumeClaim ", need.key.Name}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) splitByReach(l *Likeness) {
+func (k *Check) splitByReach(l *nodeset.Partition) {
 	for _, need := range k.volumes {
 		if need.affinity != nil {
-			l.splitByTerms(need.volume.Affinity.NodeSelectorTerms...)
+			k.cluster.splitByTerms(l, need.volume.Affinity.NodeSelectorTerms...)
 		}
 		if need.volume == nil {
 			continue
@@ -132,15 +133,15 @@ func (k *Check) splitByReach(l *Likeness) {
 }
 
 // Reachable returns the nodes that can reach all of the pod's volumes.
-func (k *Check) Reachable() Nodes {
-	alike := k.cluster.NewLikeness()
+func (k *Check) Reachable() nodeset.Set {
+	alike := k.cluster.NewPartition()
 	k.splitByReach(alike)
 	return alike.Where(k.cluster.all, func(host *cluster.Host) bool {
 		return !slices.ContainsFunc(k.volumes, func(need volumeNeed) bool { return !need.reach(host).Fits() })
 	})
 }
 
-func (k *Check) splitByVolumes(l *Likeness) {
+func (k *Check) splitByVolumes(l *nodeset.Partition) {
 	if len(k.volumes) == 0 {
 		return
 	}
@@ -148,12 +149,12 @@ func (k *Check) splitByVolumes(l *Likeness) {
 	k.splitByReach(l)
 	for _, need := range k.volumes {
 		for _, host := range need.pins {
-			l.singular.Add(host)
+			l.Isolate(host)
 		}
 	}
 	spacious := c.AllNodes()
 	c.dropShort(spacious, supply{resource: attachments}, int64(len(k.volumes)))
-	l.singular.Join(c.all.Minus(spacious))
+	l.IsolateAll(c.all.Minus(spacious))
 }
 
 func inZones(host *cluster.Host, zones map[string]string) bool {
@@ -179,10 +180,10 @@ func inZones(host *cluster.Host, zones map[string]string) bool {
 
 type handle struct{ driver, id string }
 
-func (k *Check) attachable(host *cluster.Host) Miss {
+func (k *Check) attachable(host *cluster.Host) Rejection {
 	csi := k.cluster.CSINodes[cluster.Key{Name: host.Name}]
 	if csi == nil {
-		return Miss{}
+		return Rejection{}
 	}
 	inUse, counts := k.cluster.attached(host, k.occupants(host))
 	for _, need := range k.volumes {
@@ -193,10 +194,10 @@ func (k *Check) attachable(host *cluster.Host) Miss {
 		inUse[h] = true
 		counts[h.driver]++
 		if limit, ok := csi.Limits[h.driver]; ok && counts[h.driver] > limit {
-			return Miss{reason.VolumeLimit, "it can attach no more volumes of ", h.driver}
+			return Rejection{reason.VolumeLimit, "it can attach no more volumes of ", h.driver}
 		}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
 // attached returns the volumes that a node's pods use, and counts by driver those and all that are still attached.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // Effect is what the move of one replica does to a layout.
@@ -32,8 +32,8 @@ func (l *Layout) Effect(from, to *cluster.Host) Effect {
 		level := &l.levels[i]
 		source, target := level.Of(from), level.Of(to)
 		switch {
-		case source == target || source == scheduling.Nowhere:
-		case target == scheduling.Nowhere:
+		case source == target || source == nodeset.Nowhere:
+		case target == nodeset.Nowhere:
 			e.LeavesLevel = true
 		case level.counts[target] >= level.counts[source]:
 			e.Harmed = level
@@ -72,7 +72,7 @@ func (l *Layout) Neighbours(from, to *cluster.Host) Neighbours {
 	var n Neighbours
 	for i := range l.levels {
 		level := &l.levels[i]
-		if level.Of(to) == scheduling.Nowhere {
+		if level.Of(to) == nodeset.Nowhere {
 			n.Unlabelled = n.Unlabelled || len(level.Names) > 0
 			continue
 		}
@@ -101,7 +101,7 @@ func (l *Layout) Imbalances(from, to *cluster.Host) []Imbalance {
 	for i := range l.levels {
 		level := &l.levels[i]
 		source, target := level.Around(from), level.Around(to)
-		if level.Of(to) != scheduling.Nowhere && level.gain(source, target, l.total) > 0 {
+		if level.Of(to) != nodeset.Nowhere && level.gain(source, target, l.total) > 0 {
 			imbalances = append(imbalances, Imbalance{Fuller: level.PlaceOf(from), Emptier: level.PlaceOf(to), InFuller: source, InEmptier: target})
 		}
 	}
@@ -150,13 +150,13 @@ func (l *Layout) CanImprove() bool {
 
 // FirstTarget returns the first node to which a move has an effect that passes a test, or nil.
 func (l *Layout) FirstTarget(from *cluster.Host, passes func(Effect) bool) *cluster.Host {
-	classes := l.cluster.NewLikeness()
+	classes := l.cluster.NewPartition()
 	l.Distinguish(classes, from)
 	return classes.Find(l.cluster.AllNodes(), func(to *cluster.Host) bool { return passes(l.Effect(from, to)) })
 }
 
 // Distinguish separates all nodes that differ in Effect or Neighbours for a move from one node.
-func (l *Layout) Distinguish(classes *scheduling.Likeness, from *cluster.Host) {
+func (l *Layout) Distinguish(classes *nodeset.Partition, from *cluster.Host) {
 	for i := range l.levels {
 		l.levels[i].Distinguish(classes, from)
 	}
@@ -166,7 +166,7 @@ func (l *Layout) Distinguish(classes *scheduling.Likeness, from *cluster.Host) {
 }
 
 // Distinguish is Layout.Distinguish for one level.
-func (v *Level) Distinguish(classes *scheduling.Likeness, from *cluster.Host) {
+func (v *Level) Distinguish(classes *nodeset.Partition, from *cluster.Host) {
 	classes.SplitAround(v.Level, from)
-	scheduling.SplitByAmount(classes, v.Level, v.counts)
+	nodeset.SplitByAmount(classes, v.Level, v.counts)
 }

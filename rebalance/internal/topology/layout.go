@@ -9,6 +9,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // Layout counts replicas at each level: the node, the zone, and any further topology keys.
@@ -63,7 +64,7 @@ func (l *Layout) Recount(w *cluster.Workload) {
 func (l *Layout) count(members []*cluster.Workload) {
 	l.levels = l.levels[:0]
 	l.total = 0
-	l.level(scheduling.EachNode)
+	l.level(nodeset.EachNode)
 	l.level(corev1.LabelTopologyZone)
 	for _, key := range l.extraKeys {
 		l.level(key)
@@ -86,7 +87,7 @@ func (l *Layout) count(members []*cluster.Workload) {
 // level returns the level of a key, and adds it if it is new.
 func (l *Layout) level(key string) *Level {
 	if key == corev1.LabelHostname {
-		key = scheduling.EachNode
+		key = nodeset.EachNode
 	}
 	for i := range l.levels {
 		if l.levels[i].Key == key {

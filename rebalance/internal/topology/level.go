@@ -6,23 +6,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
 // Level counts a layout's replicas in each domain of one topology key.
 type Level struct {
-	*scheduling.Level
+	*nodeset.Level
 	// counts has no entry for an empty domain.
-	counts map[scheduling.Domain]int
+	counts map[nodeset.Domain]int
 	// maxSkew is the smallest that the workloads' topologySpreadConstraints state for the key, or 0.
 	maxSkew int
 }
 
-func (v *Level) reset(domains *scheduling.Level) {
+func (v *Level) reset(domains *nodeset.Level) {
 	v.Level = domains
 	v.maxSkew = 0
 	if v.counts == nil {
-		v.counts = map[scheduling.Domain]int{}
+		v.counts = map[nodeset.Domain]int{}
 	}
 	clear(v.counts)
 }
@@ -35,7 +35,7 @@ func (v *Level) limitSkew(maxSkew int) {
 
 func (v *Level) add(host *cluster.Host, n int) {
 	domain := v.Of(host)
-	if domain == scheduling.Nowhere {
+	if domain == nodeset.Nowhere {
 		return
 	}
 	v.counts[domain] += n
@@ -60,7 +60,7 @@ func (v *Level) fewest() int {
 }
 
 // fullest returns the first domain with the most replicas.
-func (v *Level) fullest() (fullest scheduling.Domain, most int) {
+func (v *Level) fullest() (fullest nodeset.Domain, most int) {
 	for domain, count := range v.counts {
 		if count > most || count == most && domain < fullest {
 			fullest, most = domain, count
@@ -92,7 +92,7 @@ func (v *Level) gain(source, target, total int) int {
 // Tolerance is the largest difference that is left alone between a domain of a topology key
 // that has that many of a workload's, or its group's, total replicas, and another domain.
 func Tolerance(w *cluster.Workload, key string, replicas, total int) int {
-	if key == scheduling.EachNode {
+	if key == nodeset.EachNode {
 		key = corev1.LabelHostname
 	}
 	var level Level
@@ -115,7 +115,7 @@ type Place struct{ Key, Name string }
 // String returns "node n1", "zone a" or "rack=r1".
 func (p Place) String() string {
 	switch p.Key {
-	case scheduling.EachNode:
+	case nodeset.EachNode:
 		return "node " + p.Name
 	case corev1.LabelTopologyZone:
 		return "zone " + p.Name
@@ -127,6 +127,6 @@ func (p Place) String() string {
 // PlaceOf returns the domain of a node that is in one.
 func (v *Level) PlaceOf(host *cluster.Host) Place { return v.place(v.Of(host)) }
 
-func (v *Level) place(domain scheduling.Domain) Place {
+func (v *Level) place(domain nodeset.Domain) Place {
 	return Place{Key: v.Key, Name: v.Names[domain]}
 }

@@ -22,7 +22,7 @@ func (p *play) whyNoNode(e *evacuee) reason.Why {
 	hosts := p.meantFor(check)
 	counts, examples := map[reason.Code]int{}, map[reason.Code]string{}
 	for _, host := range hosts {
-		for _, miss := range check.Misses(host) {
+		for _, miss := range check.Rejections(host) {
 			if counts[miss.Rule]++; counts[miss.Rule] == 1 {
 				examples[miss.Rule] = host.Name + ": " + miss.Why().Message
 			}

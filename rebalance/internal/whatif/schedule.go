@@ -8,6 +8,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -62,7 +63,7 @@ func (p *play) place(e *evacuee) bool {
 		return false
 	}
 	p.Move(e.next, host)
-	e.trap = e.next.Trap(host).Why()
+	e.trap = e.next.StartFailure(host).Why()
 	if p.Dead(e.from) {
 		if claim := e.next.Unshared(); claim != "" {
 			e.stuck = "the volume of PersistentVolumeClaim " + claim + " stays attached there"
@@ -129,7 +130,7 @@ func (p *play) likeliest(e *evacuee, check *scheduling.Check, hosts []*cluster.H
 		return slices.MinFunc(hosts, func(a, b *cluster.Host) int { return cmp.Compare(p.Load(a), p.Load(b)) })
 	}
 	preference, zones := check.Preference().Of, p.Level(corev1.LabelTopologyZone)
-	onNode, inZone := map[*cluster.Host]int{}, map[scheduling.Domain]int{}
+	onNode, inZone := map[*cluster.Host]int{}, map[nodeset.Domain]int{}
 	for _, pod := range e.workload.Replicas {
 		if host := p.HostOf(pod); host != nil {
 			onNode[host]++
@@ -187,5 +188,5 @@ func (p *play) preempt(e *evacuee) *cluster.Host {
 
 // cheaper compares two nodes' victims, by the worthiest and then by number.
 func cheaper(a, b []*cluster.Pod) bool {
-	return cmp.Or(cmp.Compare(scheduling.Worth(a[len(a)-1]), scheduling.Worth(b[len(b)-1])), len(a)-len(b)) < 0
+	return cmp.Or(cmp.Compare(scheduling.PreemptionRank(a[len(a)-1]), scheduling.PreemptionRank(b[len(b)-1])), len(a)-len(b)) < 0
 }

@@ -4,24 +4,25 @@ import (
 	"cmp"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
-// MayBeTrapped reports whether Trap is worth asking.
-func (r *Replacement) MayBeTrapped() bool {
+// MayFailToStart reports whether StartFailure is worth asking.
+func (r *Replacement) MayFailToStart() bool {
 	return len(r.systems.Names) > 1 || len(r.drivers()) > 0 || len(r.runtime) > 0
 }
 
-// Trap returns why the replacement could not run on a node though the scheduler
+// StartFailure returns why the replacement could not run on a node though the scheduler
 // would not mind it.
-func (r *Replacement) Trap(host *cluster.Host) Miss {
-	if source, target := r.systems.Of(r.Source), r.systems.Of(host); source != target && source != Nowhere && target != Nowhere {
-		return Miss{reason.OtherOS, "its operating system is ", r.systems.Names[target]}
+func (r *Replacement) StartFailure(host *cluster.Host) Rejection {
+	if source, target := r.systems.Of(r.Source), r.systems.Of(host); source != target && source != nodeset.Nowhere && target != nodeset.Nowhere {
+		return Rejection{reason.OtherOS, "its operating system is ", r.systems.Names[target]}
 	}
-	return cmp.Or(r.driverTrap(host), r.runtimeTrap(host))
+	return cmp.Or(r.missingDriver(host), r.missingRuntimeSupport(host))
 }
 
-func (r *Replacement) splitByTraps(l *Likeness) {
+func (r *Replacement) splitByStartFailures(l *nodeset.Partition) {
 	if r.Source != nil && len(r.systems.Names) > 1 {
 		l.SplitAround(r.systems, r.Source)
 	}
@@ -30,13 +31,13 @@ func (r *Replacement) splitByTraps(l *Likeness) {
 	}
 }
 
-func (r *Replacement) driverTrap(host *cluster.Host) Miss {
+func (r *Replacement) missingDriver(host *cluster.Host) Rejection {
 	for _, driver := range r.drivers() {
 		if r.cluster.runsDriver(r.Source, driver) && !r.cluster.runsDriver(host, driver) {
-			return Miss{reason.VolumeDriver, "it does not run the volume driver ", driver}
+			return Rejection{reason.VolumeDriver, "it does not run the volume driver ", driver}
 		}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
 // drivers returns the CSI drivers of the pod's claims and inline volumes.

@@ -17,7 +17,7 @@ func eachCheck(t *testing.T, clusters uint64, judge func(quick, thorough *Check)
 	for seed := range clusters {
 		s := clustertest.Random(seed).Snapshot()
 		quick, thorough := New(s), New(s)
-		thorough.Thorough = true
+		thorough.NoShortcuts = true
 		for i, w := range s.Workloads {
 			if i == len(s.Workloads)-1 {
 				quick.Kill(s.Hosts[:len(s.Hosts)/3])
@@ -38,12 +38,12 @@ func TestOneNodeStandsForItsClass(t *testing.T) {
 	spokenFor := map[reason.Code]int{}
 	eachCheck(t, 400, func(quick, thorough *Check) error {
 		judge := func(k *Check, liking Preference, host *cluster.Host) (rules []reason.Code, scores [2]int64) {
-			for _, miss := range append(k.Misses(host), k.Trap(host)) {
-				rules = append(rules, miss.Rule)
+			for _, rejection := range append(k.Rejections(host), k.StartFailure(host)) {
+				rules = append(rules, rejection.Rule)
 			}
 			return rules, [2]int64{int64(k.SoftTaints(host)), liking.Of(host)}
 		}
-		alike, liking := quick.Likeness(), quick.Preference()
+		alike, liking := quick.Partition(), quick.Preference()
 		liking.Distinguish(alike)
 		left := len(quick.cluster.Hosts)
 		for first, class := range alike.Classes(quick.cluster.AllNodes()) {
@@ -77,7 +77,7 @@ func TestOneNodeStandsForItsClass(t *testing.T) {
 func TestNoNodeOnWhichPreemptionWorksIsPassedOver(t *testing.T) {
 	preempted, passedOver := 0, 0
 	eachCheck(t, 400, func(k, _ *Check) error {
-		worth := k.WorthPreempting(k.cluster.AllNodes())
+		worth := k.PreemptionCandidates(k.cluster.AllNodes())
 		for _, host := range k.cluster.Hosts {
 			switch fits := k.Preempting(host).Fits(); {
 			case fits && !worth.Has(host):
@@ -95,7 +95,7 @@ func TestNoNodeOnWhichPreemptionWorksIsPassedOver(t *testing.T) {
 	}
 }
 
-func TestIdlestIsTheStartOfASortByLoad(t *testing.T) {
+func TestLeastLoadedIsTheStartOfASortByLoad(t *testing.T) {
 	eachCheck(t, 100, func(k, _ *Check) error {
 		c := k.cluster
 		load := func(host *cluster.Host) float64 {
@@ -103,7 +103,7 @@ func TestIdlestIsTheStartOfASortByLoad(t *testing.T) {
 			return float64(now.Requested.MilliCPU)/float64(host.Allocatable.MilliCPU) + float64(now.Requested.Memory)/float64(host.Allocatable.Memory)
 		}
 		want := slices.SortedStableFunc(k.selects.All(), func(a, b *cluster.Host) int { return cmp.Compare(load(a), load(b)) })
-		if got := c.Idlest(k.selects, 10); !slices.Equal(got, want[:min(len(want), 10)]) {
+		if got := c.LeastLoaded(k.selects, 10); !slices.Equal(got, want[:min(len(want), 10)]) {
 			return fmt.Errorf("got %v, want the start of %v", got, want)
 		}
 		return nil

@@ -6,7 +6,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
-// whereabouts is what has become of a pod on paper.
+// whereabouts is what has become of a pod in the simulation.
 type whereabouts struct {
 	// host is nil while the pod has no replacement on any node.
 	host     *cluster.Host
@@ -24,7 +24,7 @@ type change struct {
 
 // HostOf returns the one of Hosts on which a pod now is, or nil.
 func (c *Cluster) HostOf(pod *cluster.Pod) *cluster.Host {
-	if len(c.paper) == 0 {
+	if len(c.placements) == 0 {
 		return c.Host(pod.Node)
 	}
 	return c.whereabouts(pod).host
@@ -33,15 +33,15 @@ func (c *Cluster) HostOf(pod *cluster.Pod) *cluster.Host {
 // PodsOn returns the pods that are now on a node, in no order. The next change outdates the list.
 func (c *Cluster) PodsOn(host *cluster.Host) []*cluster.Pod { return c.current(host).Pods }
 
-// Moved reports whether a pod was moved on paper.
+// Moved reports whether a pod was moved in the simulation.
 func (c *Cluster) Moved(pod *cluster.Pod) bool {
-	_, moved := c.paper[pod]
+	_, moved := c.placements[pod]
 	return moved
 }
 
 // Move puts a pod's replacement on a node. The pod then stands for its replacement.
 func (c *Cluster) Move(r *Replacement, to *cluster.Host) {
-	c.record(r.Victim, whereabouts{host: to, requests: r.requests, stranded: c.paper[r.Victim].stranded})
+	c.record(r.Victim, whereabouts{host: to, requests: r.requests, stranded: c.placements[r.Victim].stranded})
 }
 
 // Remove takes a pod off its node. Get its Replacement first, and judge that at the moment Gone.
@@ -63,16 +63,16 @@ func (c *Cluster) Checkpoint() Checkpoint { return Checkpoint(len(c.changes)) }
 // Undo takes back each Move and Remove since a checkpoint, at the cost of making them.
 func (c *Cluster) Undo(to Checkpoint) {
 	for _, step := range slices.Backward(c.changes[to:]) {
-		c.put(step.pod, c.paper[step.pod], step.before)
+		c.put(step.pod, c.placements[step.pod], step.before)
 		if step.first {
-			delete(c.paper, step.pod)
+			delete(c.placements, step.pod)
 		}
 	}
 	c.changes = c.changes[:to]
 }
 
 func (c *Cluster) whereabouts(pod *cluster.Pod) whereabouts {
-	if now, moved := c.paper[pod]; moved {
+	if now, moved := c.placements[pod]; moved {
 		return now
 	}
 	return whereabouts{host: c.Host(pod.Node), requests: pod.Requests}
@@ -96,7 +96,7 @@ func (c *Cluster) put(pod *cluster.Pod, from, to whereabouts) {
 		target.Pods, target.Requested = append(target.Pods, pod), target.Requested.Plus(to.requests)
 		c.weigh(target)
 	}
-	c.paper[pod] = to
+	c.placements[pod] = to
 }
 
 func (c *Cluster) edit(host *cluster.Host) *cluster.Host {

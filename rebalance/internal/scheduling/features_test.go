@@ -16,9 +16,9 @@ import (
 
 func traps(r *Replacement) []reason.Code {
 	rules := make([]reason.Code, len(r.cluster.Hosts))
-	if r.MayBeTrapped() {
+	if r.MayFailToStart() {
 		for i, host := range r.cluster.Hosts {
-			rules[i] = r.Trap(host).Rule
+			rules[i] = r.StartFailure(host).Rule
 		}
 	}
 	return rules
@@ -91,7 +91,7 @@ func TestDeclaredFeatures(t *testing.T) {
 		w := c.Deployment("web", "n1", func(t *corev1.PodTemplateSpec) {
 			t.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: test.action}}
 		})
-		if diff := cmp.Diff(test.want, misses(replacementAt(version.Info{GitVersion: test.server}, c, w), Gone)); diff != "" {
+		if diff := cmp.Diff(test.want, rejections(replacementAt(version.Info{GitVersion: test.server}, c, w), Gone)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -37,16 +38,16 @@ func (m *model) readFeatures() {
 	}
 }
 
-func (k *Check) featureFit(host *cluster.Host) Miss {
+func (k *Check) featureFit(host *cluster.Host) Rejection {
 	if k.features == nil {
-		return Miss{}
+		return Rejection{}
 	}
 	// It fails only for the sets of another framework.
 	match, _ := nodedeclaredfeatures.DefaultFramework.MatchNodeFeatureSet(*k.features, host.Abilities.Declared)
 	if !match.IsMatch {
-		return Miss{reason.NodeFeature, "it does not declare the feature ", strings.Join(match.UnsatisfiedRequirements, ", ")}
+		return Rejection{reason.NodeFeature, "it does not declare the feature ", strings.Join(match.UnsatisfiedRequirements, ", ")}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
 // runtimeNeeds returns what the pod asks of a container runtime beyond the usual.
@@ -77,23 +78,23 @@ func (m *model) runtimeNeeds() []cluster.RuntimeSupport {
 	return needs
 }
 
-// runtimeTrap finds what a node's runtime lacks. A node that reports nothing gets
+// missingRuntimeSupport finds what a node's runtime lacks. A node that reports nothing gets
 // the benefit of the doubt only if the pod runs on such a node now.
-func (r *Replacement) runtimeTrap(host *cluster.Host) Miss {
+func (r *Replacement) missingRuntimeSupport(host *cluster.Host) Rejection {
 	here, there := r.Source.Abilities.Runtime, host.Abilities.Runtime
 	for _, need := range r.runtime {
 		switch {
 		case slices.Contains(there, need), len(here) == 0 && len(there) == 0:
 		case need.Feature == "":
-			return Miss{reason.RuntimeHandler, "its container runtime does not report the handler ", need.Handler}
+			return Rejection{reason.RuntimeHandler, "its container runtime does not report the handler ", need.Handler}
 		default:
-			return Miss{reason.RuntimeHandler, "its container runtime does not report support for ", string(need.Feature)}
+			return Rejection{reason.RuntimeHandler, "its container runtime does not report support for ", string(need.Feature)}
 		}
 	}
-	return Miss{}
+	return Rejection{}
 }
 
-func (k *Check) splitByAbilities(l *Likeness) {
+func (k *Check) splitByAbilities(l *nodeset.Partition) {
 	c := k.cluster
 	if k.features != nil {
 		l.Split(c.nodesWith(trait{"features", fmt.Sprint(*k.features)}, func(host *cluster.Host) bool { return k.featureFit(host).Fits() }))
