@@ -16,7 +16,16 @@ var rollout = adapt(Kind{
 type rolloutSpec struct {
 	// With a workloadRef, the template and perhaps the selector are empty.
 	replicated
-	Paused bool `json:"paused"`
+	Paused   bool `json:"paused"`
+	Strategy struct {
+		BlueGreen struct {
+			ActiveService string `json:"activeService"`
+		} `json:"blueGreen"`
+		Canary struct {
+			StableService  string    `json:"stableService"`
+			TrafficRouting *struct{} `json:"trafficRouting"`
+		} `json:"canary"`
+	} `json:"strategy"`
 }
 
 type rolloutStatus struct {
@@ -26,11 +35,21 @@ type rolloutStatus struct {
 	StableRS           string             `json:"stableRS"`
 	CurrentPodHash     string             `json:"currentPodHash"`
 	AvailableReplicas  int                `json:"availableReplicas"`
+	BlueGreen          struct {
+		ActiveSelector string `json:"activeSelector"`
+	} `json:"blueGreen"`
 }
 
 func readRollout(r *custom[rolloutSpec, rolloutStatus]) State {
 	state, status := r.Spec.state(r.Status.AvailableReplicas), &r.Status
 	state.Paused = r.Spec.Paused
+	state.ActiveService = r.Spec.Strategy.BlueGreen.ActiveService
+	state.ActiveRevision = status.BlueGreen.ActiveSelector
+	// A router goes on sending the stable revision its share of the requests, even if that has no pod.
+	if canary := r.Spec.Strategy.Canary; canary.TrafficRouting != nil {
+		state.ActiveService = canary.StableService
+		state.ActiveRevision = status.StableRS
+	}
 	switch state.Busy = unsettled(r, int64(status.ObservedGeneration.IntValue()), r.Spec.Paused); {
 	case state.Busy != "":
 	case status.StableRS != status.CurrentPodHash:

@@ -82,6 +82,9 @@ type Intent struct {
 	InOrder bool
 	// FreshClaims is true if it deletes a pod's PersistentVolumeClaims with the pod.
 	FreshClaims bool
+	// ActiveService names the Service through which users reach only one of its revisions, as in a
+	// blue-green rollout. ActiveRevision is that revision, by its status. Both are empty where all revisions serve.
+	ActiveService, ActiveRevision string
 }
 
 // Name returns the kind as state.Workload has it: with its group, unless it is built in.

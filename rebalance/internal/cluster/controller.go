@@ -37,8 +37,8 @@ var CustomKinds = func() (kinds []*Kind) {
 	return kinds
 }()
 
-// AllKinds lists Kinds and then CustomKinds.
-var AllKinds = slices.Concat(Kinds, CustomKinds)
+// AllKinds lists Kinds, CustomKinds and Jobs.
+var AllKinds = slices.Concat(Kinds, CustomKinds, []*Kind{Jobs})
 
 func controllerKind(adapter *owner.Kind) *Kind {
 	return &Kind{
@@ -97,7 +97,7 @@ func CustomKindOf(object Object) *Kind {
 	return nil
 }
 
-// Needed returns those of CustomKinds that control any pod or ReplicaSet.
+// Needed returns those of CustomKinds that control any pod or ReplicaSet, and with KeepJobs also Jobs, if they do.
 func (s *Store) Needed() []*Kind {
 	owners := map[schema.GroupKind]bool{}
 	for _, set := range itemsOf[Controller](s, ReplicaSets) {
@@ -106,5 +106,14 @@ func (s *Store) Needed() []*Kind {
 	for _, pod := range itemsOf[Pod](s, Pods) {
 		owners[schema.GroupKind{Group: pod.Owner.Group, Kind: pod.Owner.Kind}] = true
 	}
-	return slices.DeleteFunc(slices.Clone(CustomKinds), func(kind *Kind) bool { return !owners[kind.Adapter.GroupKind] })
+	var needed []*Kind
+	for _, kind := range CustomKinds {
+		if owners[kind.Adapter.GroupKind] {
+			needed = append(needed, kind)
+		}
+	}
+	if s.KeepJobs && owners[schema.GroupKind{Group: Jobs.Group, Kind: Jobs.Name}] {
+		needed = append(needed, Jobs)
+	}
+	return needed
 }

@@ -34,7 +34,11 @@ var (
 	// keptMask is for a template that is kept. What becomes of its variables and mounts is for slim to say.
 	keptMask = except(fields{2: except(fields{2: containerWith(keep, keep), 20: containerWith(keep, keep)})})
 
-	containerStatusMask = only(fields{1: keep /* name */, 10: keep /* allocatedResources */, 11: keep /* resources */})
+	containerStatusMask = only(fields{
+		1: keep /* name */, 10: keep /* allocatedResources */, 11: keep, /* resources */
+		2: only(fields{1: only(fields{1: keep /* state.waiting.reason */})}),
+		3: only(fields{3: only(fields{3: keep /* lastState.terminated.reason */})}),
+	})
 	// The token's volume is a projected one, with another name in each pod.
 	volumeMask = except(nil).Where(func(volume []byte) bool {
 		source := protomask.ValueOf(volume, 2)

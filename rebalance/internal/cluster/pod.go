@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,6 +38,8 @@ type Pod struct {
 	Ready, Terminating bool
 	// Starting is true in the phase Pending, in which no budget protects a pod.
 	Starting bool
+	// Failing is true for a pod that is not Ready, and has a container that cannot be started or has been restarted.
+	Failing bool
 }
 
 // Owner is an object's controller. It is zero for an object that has none.
@@ -82,6 +85,7 @@ func (p Pod) of(pod *corev1.Pod) *Pod {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
 			p.Ready, p.ReadySince = true, condition.LastTransitionTime.UTC()
+			p.Failing = false
 		}
 	}
 	return &p
@@ -92,7 +96,8 @@ func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 	// The masks keep no others, so nothing may come to rely on them.
 	pod.Annotations = keepIf(pod.Annotations, matters)
 	p := &Pod{
-		Labels: internLabels(pod.Labels),
+		Labels:  internLabels(pod.Labels),
+		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) || slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),
 		Requests: NewResources(resource.PodRequests(pod, resource.PodResourcesOptions{
 			UseStatusResources: resizing(pod), InPlacePodLevelResourcesVerticalScalingEnabled: true,
 		})),
@@ -114,6 +119,14 @@ func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 	owner := ownerOf(pod)
 	p.Shape = shapeOf(pod, owner, owner.hasReplicas() || keepJobs && owner.IsJob())
 	return p
+}
+
+func hasFailed(status corev1.ContainerStatus) bool {
+	if last := status.LastTerminationState.Terminated; last != nil && last.Reason != "" {
+		return true
+	}
+	waiting := status.State.Waiting
+	return waiting != nil && waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
 }
 
 func ownerOf(object metav1.Object) Owner {

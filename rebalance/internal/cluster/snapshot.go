@@ -35,6 +35,7 @@ type Snapshot struct {
 	ServiceAccounts map[Key]*Presence
 	PriorityClasses map[Key]*Presence
 	RuntimeClasses  map[Key]*RuntimeClass
+	Jobs            map[Key]*Job
 	Webhooks        []Webhook
 	// Released holds the Released pods of all workloads, and FalselyReleased those
 	// that have the label of one and nothing more. Both are sorted by name.
@@ -86,6 +87,7 @@ func (s *Store) Snapshot() *Snapshot {
 		ServiceAccounts: itemsOf[Presence](s, ServiceAccounts),
 		PriorityClasses: itemsOf[Presence](s, PriorityClasses),
 		RuntimeClasses:  itemsOf[RuntimeClass](s, RuntimeClasses),
+		Jobs:            itemsOf[Job](s, Jobs),
 		hosts:           map[string]*Host{},
 	}
 	for _, kind := range AllKinds {

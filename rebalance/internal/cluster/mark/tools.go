@@ -10,16 +10,19 @@ type Meaning string
 
 // The meanings.
 const (
-	OptsOut        Meaning = "The pod must not be evicted"
-	Primary        Meaning = "The pod is a primary"
-	RestartsOthers Meaning = "The pod's eviction restarts others"
-	Shard          Meaning = "The workload is one shard"
-	Removal        Meaning = "The node is being removed"
-	DrainAnnounced Meaning = "The node will soon be drained"
-	ScaleDown      Meaning = "The node may be scaled down"
-	Virtual        Meaning = "The node is no machine"
-	Spot           Meaning = "The node is a spot node"
-	Scheduler      Meaning = "This is the ordinary scheduler"
+	OptsOut          Meaning = "The pod must not be evicted"
+	Primary          Meaning = "The pod is a primary"
+	RestartsOthers   Meaning = "The pod's eviction restarts others"
+	Shard            Meaning = "The workload is one shard"
+	Removal          Meaning = "The node is being removed"
+	DrainAnnounced   Meaning = "The node will soon be drained"
+	ScaleDown        Meaning = "The node may be scaled down"
+	Virtual          Meaning = "The node is no machine"
+	Spot             Meaning = "The node is a spot node"
+	ControlPlaneNode Meaning = "The node runs the control plane"
+	EtcdNode         Meaning = "The node runs etcd"
+	EtcdPod          Meaning = "The static pod is an etcd member"
+	Scheduler        Meaning = "This is the ordinary scheduler"
 )
 
 // Convention is a label, annotation, taint or name with which another tool says something.
@@ -100,6 +103,14 @@ var Conventions = []Convention{
 	{Spot, "AKS", "kubernetes.azure.com/scalesetpriority", "spot"},
 	{Spot, "kOps", "node-role.kubernetes.io/spot-worker", ""},
 	{Spot, "AKS", "kubernetes.azure.com/priority", "spot"},
+
+	{ControlPlaneNode, "Kubernetes", "node-role.kubernetes.io/control-plane", ""},
+	{ControlPlaneNode, "kubeadm before 1.24, OpenShift", "node-role.kubernetes.io/master", ""},
+	{ControlPlaneNode, "RKE", "node-role.kubernetes.io/controlplane", "true"},
+	{EtcdNode, "K3s, RKE", "node-role.kubernetes.io/etcd", "true"},
+	{EtcdPod, "kubeadm, RKE2", "component", "etcd"},
+	{EtcdPod, "OpenShift", "etcd", "true"},
+	{EtcdPod, "kOps", "k8s-app", "etcd-manager-main"},
 
 	{Scheduler, "GKE", "gke.io/optimize-utilization-scheduler", ""},
 }
