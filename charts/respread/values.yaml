@@ -49,8 +49,9 @@ config:
   steer-with: taints
   # The most nodes to taint for one move.
   steer-limit: 20
-  # evict, or surge to start the replacement first. surge grants the permission to patch pods.
-  strategy: evict
+  # auto starts the replacement first where it can, and evicts elsewhere. evict never starts it first.
+  # surge does so even past a PodDisruptionBudget that allows no eviction. See rbac.allowSurge.
+  strategy: auto
   # 0 allows no move at all.
   max-moves-per-hour: 20
   # Back off from a workload whose layout gets worse again this often in a day. 0 never does.
@@ -122,8 +123,9 @@ persistence:
 rbac:
   # False leaves it to you to grant the account its permissions.
   create: true
-  # Grant the permission to patch pods although config.strategy is evict, so that
-  # single workloads can ask for surge with respread.io/strategy.
+  # A surge needs the permission to patch pods. config.strategy=surge always grants it, and auto
+  # does where the admission policy narrows it. This grants it in every other case. Without
+  # the policy, as before Kubernetes 1.30, the account could then change any pod's image.
   allowSurge: false
 admissionPolicy:
   # Narrow the account's writes further than RBAC can. Skipped before Kubernetes 1.30.

@@ -46,7 +46,8 @@ const (
 	steer      = `{"key": "respread.io/steer", "value": "1", "effect": "PreferNoSchedule"}`
 	dedicated  = `{"key": "dedicated", "effect": "NoSchedule"}`
 	replicaSet = `{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": "2", "controller": true}`
-	web        = `{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "1"}`
+	formerSet  = `{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-abc", "uid": "2", "controller": false}`
+	web        = `{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "uid": "1", "controller": true}`
 	release    = `"pod-template-hash": null, "respread.io/released": "abc"`
 	undo       = `"pod-template-hash": "abc", "respread.io/released": null`
 )
@@ -90,22 +91,27 @@ var nodeRequests = []request{
 
 var podRequests = []request{
 	patch("add a label to a pod", ownedPod, `{"metadata": {"labels": {"a": "b"}}}`, byPolicy),
-	patch("release", ownedPod, relabel(release, replicaSet, web), allowed),
-	patch("release again", releasedPod, relabel(release, web), allowed),
-	patch("release a pod that no ReplicaSet took back", orphanPod, relabel(release, web), allowed),
-	patch("undo", releasedPod, relabel(undo), allowed),
-	patch("release with no mark", ownedPod, relabel(`"pod-template-hash": null`, replicaSet, web), byPolicy),
-	patch("release with a false mark", ownedPod, relabel(strings.Replace(release, "abc", "def", 1), replicaSet, web), byPolicy),
-	patch("release with no owner", ownedPod, relabel(release, replicaSet), byPolicy),
+	patch("release", ownedPod, relabel(release, formerSet, web), allowed),
+	patch("release again", releasedPod, relabel(release, formerSet, web), allowed),
+	patch("undo", releasedPod, relabel(undo, formerSet), allowed),
+	patch("undo an earlier release's surge", releasedPod+"-with-no-controller", relabel(undo), allowed),
+	patch("release a pod that has no ReplicaSet", orphanPod, relabel(release, web), byPolicy),
+	patch("release with no mark", ownedPod, relabel(`"pod-template-hash": null`, formerSet, web), byPolicy),
+	patch("release with a false mark", ownedPod, relabel(strings.Replace(release, "abc", "def", 1), formerSet, web), byPolicy),
+	patch("release with no owner", ownedPod, relabel(release, formerSet), byPolicy),
+	patch("release with no controller", ownedPod, relabel(release, formerSet, strings.Replace(web, "true", "false", 1)), byPolicy),
 	patch("release and drop the ReplicaSet", ownedPod, relabel(release, web), byPolicy),
-	patch("release to another Deployment", ownedPod, relabel(release, replicaSet, strings.Replace(web, "web", "other", 1)), byPolicy),
-	patch("release to another kind", ownedPod, relabel(release, replicaSet, strings.Replace(web, "Deployment", "StatefulSet", 1)), byPolicy),
-	patch("release and block deletion", ownedPod, relabel(release, replicaSet, with(web, `"blockOwnerDeletion": true`)), byPolicy),
-	patch("release and leave the Service", ownedPod, relabel(release+`, "app": null`, replicaSet, web), byPolicy),
+	patch("release and make up a ReplicaSet", ownedPod, relabel(release, strings.Replace(formerSet, `"2"`, `"3"`, 1), web), byPolicy),
+	patch("release to another Deployment", ownedPod, relabel(release, formerSet, strings.Replace(web, "web", "other", 1)), byPolicy),
+	patch("release to another kind", ownedPod, relabel(release, formerSet, strings.Replace(web, "Deployment", "StatefulSet", 1)), byPolicy),
+	patch("release and block deletion", ownedPod, relabel(release, formerSet, with(web, `"blockOwnerDeletion": true`)), byPolicy),
+	patch("release and leave the Service", ownedPod, relabel(release+`, "app": null`, formerSet, web), byPolicy),
 	patch("change the hash", ownedPod, relabel(`"pod-template-hash": "def"`, replicaSet), byPolicy),
-	patch("undo to another hash", releasedPod, relabel(strings.Replace(undo, "abc", "def", 1)), byPolicy),
-	patch("drop the mark", releasedPod, relabel(`"respread.io/released": null`, web), byPolicy),
-	patch("drop the owner", releasedPod, relabel(""), byPolicy),
+	patch("undo to another hash", releasedPod, relabel(strings.Replace(undo, "abc", "def", 1), formerSet), byPolicy),
+	patch("undo and drop the ReplicaSet", releasedPod, relabel(undo, web), byPolicy),
+	patch("drop the mark", releasedPod, relabel(`"respread.io/released": null`, formerSet, web), byPolicy),
+	patch("drop the ReplicaSet", releasedPod, relabel("", web), byPolicy),
+	patch("drop the Deployment", releasedPod, relabel("", formerSet), byPolicy),
 	patch("annotate a pod", ownedPod, `{"metadata": {"annotations": {"a": "b"}}}`, byPolicy),
 	patch("add a finalizer", ownedPod, `{"metadata": {"finalizers": ["example.com/keep"]}}`, byPolicy),
 	patch("change the image", ownedPod, `{"spec": {"containers": [{"name": "web", "image": "other"}]}}`, byPolicy),

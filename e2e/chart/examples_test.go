@@ -16,7 +16,7 @@ func TestExamplesDoWhatTheySay(t *testing.T) {
 		"k3s.yaml":           {[]string{"replicas: 1", "all: true"}, defaults},
 		"eks-karpenter.yaml": {[]string{"karpenter.sh/nodepool", "CriticalAddonsOnly", "restack-limit: 2"}, defaults},
 		"gke-autopilot.yaml": {[]string{"kind: ResourceQuota", "steer: false"}, []string{
-			"create configmaps in respread", "create events", "create leases in respread", "create pods/eviction",
+			"create configmaps in respread", "create events", "create leases in respread", "create pods/eviction", "patch pods",
 			"update configmaps respread in respread", "update leases respread in respread",
 		}},
 		"watch-only.yaml": {[]string{"dry-run: true", "all: true"}, nil},

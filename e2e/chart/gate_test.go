@@ -68,7 +68,7 @@ var gateRequests = []request{
 	patch("change its image", gatedPod, `{"spec": {"containers": [{"name": "web", "image": "other"}]}}`, byPolicy),
 	patch("label it", gatedPod, `{"metadata": {"labels": {"a": "b"}}}`, byPolicy),
 	patch("annotate it", gatedPod, `{"metadata": {"annotations": {"a": "b"}}}`, byPolicy),
-	patch("release a pod", ownedPod, relabel(release, replicaSet, web), byPolicy),
+	patch("release a pod", ownedPod, relabel(release, formerSet, web), byPolicy),
 	{"bind it", http.MethodPost, gatedPod + "/binding", named("gated"), byRBAC},
 	patch("taint a node", plainNode, taints(steer), byRBAC),
 	{"delete another Gate", http.MethodDelete, judge.GatePath + "-other", "", byRBAC},
@@ -86,7 +86,7 @@ var nominations = []request{
 
 func TestGate(t *testing.T) {
 	played.NeedGate(t)
-	namespace, account := install(t, withGate)
+	namespace, account := install(t, withGate, `config.strategy="evict"`)
 	t.Run("the account can only remove its own gate and nominate", func(t *testing.T) { checkAll(t, account, gateRequests, nominations) })
 
 	const controller = `[{"apiVersion": "example.com/v1", "kind": "Cluster", "name": "db", "uid": "db", "controller": true}]`

@@ -42,19 +42,38 @@ func TestWriteRightsFollowTheSettings(t *testing.T) {
 			"create leases in "+namespace, "update leases respread in "+namespace)))
 	}
 	for setting, want := range map[string][]string{
-		inMode(deployment):            always("kube-system", "patch nodes"),
-		inMode(cronJob):               always("kube-system", "patch nodes"),
-		`config.steer=false`:          always("kube-system"),
-		`config.strategy="surge"`:     always("kube-system", "patch nodes", "patch pods"),
-		`rbac.allowSurge=true`:        always("kube-system", "patch nodes", "patch pods"),
-		`config.lock-namespace="ops"`: always("ops", "patch nodes"),
+		inMode(deployment):            always("kube-system", "patch nodes", "patch pods"),
+		inMode(cronJob):               always("kube-system", "patch nodes", "patch pods"),
+		`config.steer=false`:          always("kube-system", "patch pods"),
+		`config.lock-namespace="ops"`: always("ops", "patch nodes", "patch pods"),
 		`config.steer-with="gate"`: always("kube-system", "patch pods", "patch pods/status",
-			"create gates respread", "patch gates respread", "delete gates respread"),
+			"create gates respread", "patch gates respread", "delete gates respread", "surge gates respread"),
 		`config.dry-run=true`: nil,
 	} {
 		got, _ := rights(t, render(t, setting, withPolicyAPI))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", setting, diff)
+		}
+	}
+}
+
+func TestPodsMayBePatchedByDefaultOnlyUnderAPolicy(t *testing.T) {
+	const before130, since130 = "--kube-version=1.29.4", "--kube-version=1.30.0"
+	for _, test := range []struct {
+		settings []string
+		want     bool
+	}{
+		{[]string{since130}, true},
+		{[]string{since130, "admissionPolicy.enabled=false"}, false},
+		{[]string{since130, `config.strategy="evict"`}, false},
+		{[]string{since130, `config.strategy="evict"`, "rbac.allowSurge=true"}, true},
+		{[]string{before130}, false},
+		{[]string{before130, "rbac.allowSurge=true"}, true},
+		{[]string{before130, `config.strategy="surge"`}, true},
+	} {
+		writes, _ := rights(t, render(t, test.settings...))
+		if got := slices.Contains(writes, "patch pods"); got != test.want {
+			t.Errorf("%v: may patch pods: %t, want %t", test.settings, got, test.want)
 		}
 	}
 }

@@ -58,9 +58,9 @@ var (
 		"schedule": cronJob, "cronJob": cronJob,
 	}
 	needs = map[string]string{
-		"persistence": "persistence.enabled", "priorityClassQuota": "priorityClassQuota.enabled",
-		"metrics.serviceMonitor": "metrics.serviceMonitor.enabled", "metrics.prometheusRule": "metrics.prometheusRule.enabled",
-		"metrics.dashboard": "metrics.dashboard.enabled",
+		"persistence": "persistence.enabled=true", "priorityClassQuota": "priorityClassQuota.enabled=true",
+		"metrics.serviceMonitor": "metrics.serviceMonitor.enabled=true", "metrics.prometheusRule": "metrics.prometheusRule.enabled=true",
+		"metrics.dashboard": "metrics.dashboard.enabled=true", "rbac.allowSurge": `config.strategy="evict"`,
 	}
 )
 
@@ -120,8 +120,8 @@ func TestEveryValueChangesTheOutput(t *testing.T) {
 			}
 			t.Run(mode+"/"+path, func(t *testing.T) {
 				base := []string{inMode(mode), "replicaCount=1"}
-				if enabler := byPrefix(needs, path); enabler != "" && enabler != path {
-					base = append(base, enabler+"=true")
+				if enabler := byPrefix(needs, path); enabler != "" && enabler != path+"=true" {
+					base = append(base, enabler)
 				}
 				key := strings.Join(base, " ")
 				if before[key] == "" {

@@ -38,7 +38,8 @@
 {{- if and $config.steer (eq (index $config "steer-with" | toString) "gate") (not (index $config "dry-run")) }}true{{ end }}
 {{- end }}
 
-{{/* Not empty when the account may release a pod from its ReplicaSet. */}}
+{{/* Not empty when the account may release a pod from its ReplicaSet. auto gets that only where a policy narrows the patch. */}}
 {{- define "respread.surges" -}}
-{{- if or (eq .Values.config.strategy "surge") .Values.rbac.allowSurge }}true{{ end }}
+{{- $narrowed := and (eq .Values.config.strategy "auto") (include "respread.hasPolicies" .) }}
+{{- if or $narrowed (eq .Values.config.strategy "surge") .Values.rbac.allowSurge }}true{{ end }}
 {{- end }}

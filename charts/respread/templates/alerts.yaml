@@ -14,6 +14,20 @@ spec:
           annotations:
             summary: A moved replica did not come back, and all moves have stopped.
             description: respread status names the workload. Fix it, or run respread resume.
+        - alert: RespreadStartFailed
+          expr: max without (instance, pod) (respread_workload_start_failed) == 1
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: {{`A new pod of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} never became Ready. The next node failure would find the same.`}}
+            description: {{`No replica was lost. respread audit {{ $labels.kind }}/{{ $labels.namespace }}/{{ $labels.name }} says what the pod was waiting for.`}}
+        - alert: RespreadPodStillReleased
+          expr: max without (instance, pod) (respread_released_pods) > 0
+          for: {{ add (include "respread.moveSeconds" .) 300 }}s
+          labels: {severity: warning}
+          annotations:
+            summary: The old pod of a surge can be neither evicted nor handed back, so its workload has one pod too many.
+            description: No replica was lost, and other workloads still move. respread history says what is in the way.
         - alert: RespreadPodGated
           expr: max without (instance, pod) (respread_gated_pods) > 0
           for: 2m

@@ -18,22 +18,22 @@
       expression: variables.newOwners.filter(o, !(o in variables.oldOwners))
     - name: removed
       expression: variables.oldOwners.filter(o, !(o in variables.newOwners))
-    - name: onlyPlainDeploymentOwnersChange
-      expression: >-
-        (variables.added + variables.removed).all(o, o.apiVersion == 'apps/v1' && o.kind == 'Deployment' &&
-        !o.?controller.orValue(false) && !o.?blockOwnerDeletion.orValue(false))
-    # A pod has no controller if its ReplicaSet went away just as an undo handed it back.
+    # The ReplicaSet must stay an owner. The garbage collector then keeps the pod, even if the Deployment's UID is made up.
     - name: releases
       expression: >-
         variables.oldHash.hasValue() && !variables.newHash.hasValue() && variables.newMark == variables.oldHash &&
-        size(variables.added) == 1 && size(variables.removed) == 0 &&
-        variables.oldOwners.all(o, !o.?controller.orValue(false) ||
-        (o.kind == 'ReplicaSet' && o.name == variables.added[0].name + '-' + variables.oldHash.value()))
-    # The owner may be gone already, if the Deployment was deleted and left its pods.
+        size(variables.removed) == 1 && size(variables.added) == 2 &&
+        variables.removed.all(was, was.kind == 'ReplicaSet' && was.?controller.orValue(false) &&
+          variables.added.exists(o, o.apiVersion == was.apiVersion && o.kind == was.kind && o.name == was.name && o.uid == was.uid &&
+            !o.?controller.orValue(false) && o.?blockOwnerDeletion == was.?blockOwnerDeletion) &&
+          variables.added.exists(o, o.apiVersion == 'apps/v1' && o.kind == 'Deployment' && was.name == o.name + '-' + variables.oldHash.value() &&
+            o.?controller.orValue(false) && !o.?blockOwnerDeletion.orValue(false)))
+    # The Deployment may be no owner any more, if it was deleted and left its pods.
     - name: undoes
       expression: >-
         variables.oldMark.hasValue() && !variables.newMark.hasValue() && variables.newHash == variables.oldMark &&
-        size(variables.added) == 0 && size(variables.removed) <= 1
+        size(variables.added) == 0 && size(variables.removed) <= 1 &&
+        variables.removed.all(o, o.apiVersion == 'apps/v1' && o.kind == 'Deployment')
     # A patch that is sent again after a lost reply changes nothing.
     - name: repeats
       expression: variables.newLabels == variables.oldLabels && variables.newOwners == variables.oldOwners
@@ -65,7 +65,7 @@
         {{ include "respread.sameExcept" (list "variables.newLabels" "variables.oldLabels" "pod-template-hash" "respread.io/released") }}
     - message: respread may only release a pod from its ReplicaSet to its Deployment, or undo that
       reason: Forbidden
-      expression: variables.onlyPlainDeploymentOwnersChange && (variables.releases || variables.undoes || variables.repeats)
+      expression: variables.releases || variables.undoes || variables.repeats
 {{- if include "respread.gates" . }}
 ---
 {{ include "respread.policyHead" (dict "root" . "suffix" "-nominations") }}

@@ -106,3 +106,28 @@ tests:
         eval_time: 8m
         exp_samples:
           - {labels: '{alertname="RespreadPodGated"}', value: 1}
+
+  - name: a new pod that never became Ready
+    interval: 1m
+    input_series:
+      - {series: 'respread_workload_start_failed{pod="a", namespace="shop", kind="Deployment", name="web"}', values: _ _ 1 1 1}
+    alert_rule_test:
+      - {alertname: RespreadStartFailed, eval_time: 1m, exp_alerts: []}
+      - alertname: RespreadStartFailed
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, kind: Deployment, name: web}
+            exp_annotations:
+              summary: A new pod of Deployment shop/web never became Ready. The next node failure would find the same.
+              description: No replica was lost. respread audit Deployment/shop/web says what the pod was waiting for.
+
+  - name: a slow surge, and then a pod that stays released
+    interval: 1m
+    input_series:
+      - {series: 'respread_released_pods{pod="a"}', values: 1+0x10 0 1+0x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS{alertstate="firing", alertname="RespreadPodStillReleased"}[25m])', eval_time: 25m, exp_samples: []}
+      - expr: count by (alertname) (ALERTS{alertstate="firing", alertname="RespreadPodStillReleased"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="RespreadPodStillReleased"}', value: 1}

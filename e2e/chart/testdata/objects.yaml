@@ -31,6 +31,18 @@ metadata:
   namespace: default
   labels: {app: web, respread.io/released: abc}
   ownerReferences:
+    - {apiVersion: apps/v1, kind: ReplicaSet, name: web-abc, uid: "2", controller: false}
+    - {apiVersion: apps/v1, kind: Deployment, name: web, uid: "1", controller: true}
+spec:
+  containers: [{name: web, image: web}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: released-with-no-controller
+  namespace: default
+  labels: {app: web, respread.io/released: abc}
+  ownerReferences:
     - {apiVersion: apps/v1, kind: Deployment, name: web, uid: "1"}
 spec:
   containers: [{name: web, image: web}]
