@@ -139,7 +139,7 @@ func TestKillDuringUndo(t *testing.T) {
 		first.crash()
 
 		successor := w.once(surge, soonLate)
-		w.ExpectHold(successor.Log(), web, "backing-off", "")
+		w.ExpectHold(successor.Log(), web, "start-failed", "to become ready")
 		w.expectUntouched()
 		w.expectOnRecord(successor.history())
 		w.Eventually(func() error {

@@ -24,11 +24,11 @@ var (
 )
 
 type move struct {
-	ID, Pod, Strategy, Outcome, Detail string
-	PodUID                             types.UID
-	Evicted, Gated                     bool
-	Started, Ended                     time.Time
-	Steps                              []struct{ Name string }
+	ID, Pod, Strategy, Outcome, Cause, Detail string
+	PodUID                                    types.UID
+	Evicted, Gated                            bool
+	Started, Ended                            time.Time
+	Steps                                     []struct{ Name string }
 }
 
 type journal struct {

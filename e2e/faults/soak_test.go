@@ -41,10 +41,11 @@ const (
 
 var (
 	onOpenNodes = cluster.Spec(func(spec *corev1.PodSpec) { spec.NodeSelector = map[string]string{openLabel: "true"} })
+	evicts      = map[string]string{strategyKey: "evict"}
 	surges      = map[string]string{strategyKey: "surge"}
 
 	soakWorkloads = []cluster.Workload{
-		{Name: "api", On: "n1 n1 n1", Pod: onOpenNodes, Budget: cluster.MinAvailable("2")},
+		{Name: "api", On: "n1 n1 n1", Pod: onOpenNodes, Budget: cluster.MinAvailable("2"), Annotations: evicts},
 		{Name: "cache", On: "n1 n1", Pod: onOpenNodes, Annotations: surges},
 		{Name: "db", On: "n1 n1", Pod: onOpenNodes, Budget: cluster.MaxUnavailable("1"), Kind: cluster.StatefulSet},
 		{Name: "dns", On: "n1 n1", Pod: onOpenNodes, Budget: cluster.MaxUnavailable("50%")},
@@ -73,7 +74,7 @@ func TestSoak(t *testing.T) {
 	t.Cleanup(end)
 	w.Build(cluster.Nodes(3), soakWorkloads...)
 	w.setOpen(true, "n1")
-	defer w.slowKubelet()()
+	defer w.slowKubelet(soakStartUp)()
 
 	began := time.Now()
 	c := newChaos(w, binary, rand.New(rand.NewPCG(*soakSeed, 0)))
@@ -200,11 +201,11 @@ func (w world) settled() error {
 
 func replicas(workload cluster.Workload) int { return len(strings.Fields(workload.On)) }
 
-// startUp is longer than the next move takes to steer, so one that came too soon would show.
-const startUp = 2500 * time.Millisecond
+// soakStartUp is longer than the next move takes to steer, so one that came too soon would show.
+const soakStartUp = 2500 * time.Millisecond
 
 // slowKubelet makes each new pod take startUp to become Ready.
-func (w world) slowKubelet() (stop func()) {
+func (w world) slowKubelet(startUp time.Duration) (stop func()) {
 	w.plane.Kubelet.Hold()
 	pods := w.Client().CoreV1().Pods(metav1.NamespaceSystem)
 	started := map[types.UID]time.Time{}

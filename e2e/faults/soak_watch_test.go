@@ -75,7 +75,8 @@ func inMotion(workloads []cluster.Workload, pods map[types.UID]*corev1.Pod) (mov
 		if missing > 0 || slices.Contains(released, workload.Name) {
 			moving = append(moving, workload.Name)
 		}
-		if missing > 1 || missing > 0 && workload.Annotations[strategyKey] == "surge" {
+		surges := workload.Kind != cluster.StatefulSet && workload.Annotations[strategyKey] != "evict"
+		if missing > 1 || missing > 0 && surges {
 			short = append(short, workload.Name)
 		}
 	}

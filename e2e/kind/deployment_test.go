@@ -182,7 +182,7 @@ func uninstallInMidMove(t *testing.T) {
 		return []byte(configMap.Data["journal"])
 	}
 	w.uninstall(func() {
-		w.Eventually(func() error { return lacks(journal(), `"suspension"`) })
+		w.Eventually(func() error { return lacks(journal(), `"suspensions"`) })
 		unstick()
 	})
 	var left struct {

@@ -55,12 +55,14 @@ func expectTwoReplicas(w *world, of workload) {
 }
 
 func TestSurgeIsUndone(t *testing.T) {
-	undone := func(w *world, v verdict, second respread.Log) {
-		if v.MostReleased != 1 {
-			w.T.Error("no pod was ever released")
+	undone := func(hold string) func(*world, verdict, respread.Log) {
+		return func(w *world, v verdict, second respread.Log) {
+			if v.MostReleased != 1 {
+				w.T.Error("no pod was ever released")
+			}
+			expectTwoReplicas(w, pair)
+			w.ExpectHold(second, pair, hold, "")
 		}
-		expectTwoReplicas(w, pair)
-		w.ExpectHold(second, pair, "backing-off", "")
 	}
 	run(t, scenario.Scenario{
 		Name:      "surge-rolls-back",
@@ -69,7 +71,7 @@ func TestSurgeIsUndone(t *testing.T) {
 		Flags:     []string{"--strategy=surge", "--move-timeout=3s"},
 		Outcomes:  []string{"abandoned"},
 		Surges:    true,
-		Then:      undone,
+		Then:      undone("start-failed"),
 	}, scenario.Scenario{
 		Name:      "bound-to-an-unwanted-node",
 		Workloads: cases{{Workload: pair}},
@@ -77,7 +79,7 @@ func TestSurgeIsUndone(t *testing.T) {
 		Flags:     []string{"--strategy=surge", "--steer=false", "--move-timeout=1h"},
 		Outcomes:  []string{"abandoned"},
 		Surges:    true,
-		Then:      undone,
+		Then:      undone("backing-off"),
 	})
 }
 
@@ -139,7 +141,7 @@ func TestWorkloadAsksForSurge(t *testing.T) {
 		scenario.Scenario{Workloads: cases{moves(asks, "n1", "n1 n[23]")}, Surges: true}.Run(t, take(t, played.Surge))
 	})
 	t.Run("not-permitted", func(t *testing.T) {
-		scenario.Scenario{Workloads: cases{holds(asks, "surge-not-permitted", "")}}.Run(t, take(t, played.Default))
+		scenario.Scenario{Workloads: cases{holds(asks, "surge-not-permitted", "")}}.Run(t, take(t, played.Evict))
 	})
 }
 
@@ -173,7 +175,7 @@ func expectKeptBeside(w *world, removed int) {
 
 func TestRolloutInMidSurge(t *testing.T) {
 	w, process := midSurge(t, pair)
-	w.Patch(pair.Object(), `{"spec":{"template":{"metadata":{"labels":{"version":"2"}}}}}`)
+	w.RollOut(pair)
 	expectAbandoned(w, process)
 	plane(w).Kubelet.Release()
 	w.Eventually(func() error {
@@ -192,7 +194,7 @@ func TestRolloutInMidSurge(t *testing.T) {
 func TestScaleDownInMidSurge(t *testing.T) {
 	web := workload{Name: "web", On: "n1 n1 n2"}
 	w, process := midSurge(t, web)
-	w.Patch(web.Object(), `{"spec":{"replicas":2}}`)
+	w.Scale(web, 2)
 	expectAbandoned(w, process)
 	expectTwoReplicas(w, web)
 	w.ExpectLayout(web, "n1 n2")

@@ -9,10 +9,21 @@ import (
 )
 
 // Ready reports whether the pod's Ready condition is true.
-func Ready(pod *corev1.Pod) bool {
+func Ready(pod *corev1.Pod) bool { return has(pod, corev1.PodReady) }
+
+func has(pod *corev1.Pod, condition corev1.PodConditionType) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		return c.Type == condition && c.Status == corev1.ConditionTrue
 	})
+}
+
+func passesReadinessGates(pod *corev1.Pod) bool {
+	for _, gate := range pod.Spec.ReadinessGates {
+		if !has(pod, gate.ConditionType) {
+			return false
+		}
+	}
+	return true
 }
 
 // Running returns a copy of the pod with the status that a kubelet reports once the containers have run since then.
@@ -32,7 +43,7 @@ func Running(pod *corev1.Pod, ready bool, since time.Time) *corev1.Pod {
 	set(corev1.PodScheduled, true)
 	set(corev1.PodInitialized, true)
 	set(corev1.ContainersReady, ready)
-	set(corev1.PodReady, ready)
+	set(corev1.PodReady, ready && passesReadinessGates(pod))
 
 	running := func(c corev1.Container) corev1.ContainerStatus {
 		return corev1.ContainerStatus{

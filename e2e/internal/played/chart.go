@@ -23,7 +23,9 @@ type Release string
 const (
 	Default Release = "respread"
 	NoSteer Release = "respread-no-steer"
-	Surge   Release = "respread-surge"
+	// Evict may not patch pods, like the account of a release from before surges were the default.
+	Evict Release = "respread-evict"
+	Surge Release = "respread-surge"
 	// These two need InstallGate.
 	Gate      Release = "respread-gate"
 	GateSurge Release = "respread-gate-surge"
@@ -35,7 +37,7 @@ const releaseNamespace = metav1.NamespacePublic // exists from the start, and no
 const FirstWithPolicies = "1.30"
 
 var releaseValues = map[Release]string{
-	NoSteer: ",config.steer=false", Surge: ",config.strategy=surge",
+	NoSteer: ",config.steer=false", Evict: ",config.strategy=evict", Surge: ",config.strategy=surge",
 	Gate: ",config.steer-with=gate", GateSurge: ",config.steer-with=gate,config.strategy=surge",
 }
 
@@ -47,7 +49,7 @@ func (r Release) User() controlplane.User {
 // InstallAccounts creates the account, roles and admission policies of the releases that
 // use no gate, and waits until they are in force.
 func (c *Cluster) InstallAccounts(ctx context.Context) error {
-	return c.installAccounts(ctx, Default, NoSteer, Surge)
+	return c.installAccounts(ctx, Default, NoSteer, Evict, Surge)
 }
 
 func (c *Cluster) installAccounts(ctx context.Context, releases ...Release) error {

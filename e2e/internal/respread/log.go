@@ -21,6 +21,7 @@ type Record struct {
 	To       string    `json:"to"`
 	Targets  []string  `json:"targets"`
 	Strategy string    `json:"strategy"`
+	Why      string    `json:"why"`
 	Step     string    `json:"step"`
 	Outcome  string    `json:"outcome"`
 	Holder   string    `json:"holder"`
@@ -53,6 +54,12 @@ func (l Log) Holds() map[string]Record {
 		}
 	}
 	return holds
+}
+
+// OnlySurged reports whether no move was an eviction.
+func (l Log) OnlySurged() bool {
+	evicts := func(r Record) bool { return r.Strategy != "surge" }
+	return !slices.ContainsFunc(l.Records("moving"), evicts) && len(l.Records("evicting instead")) == 0
 }
 
 // Outcomes returns how each move ended, in order.

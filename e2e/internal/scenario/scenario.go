@@ -99,7 +99,7 @@ func (s Scenario) Run(t *testing.T, c cluster.Cluster) {
 	if got := log.Outcomes(); !slices.Equal(got, outcomes) {
 		t.Errorf("moves ended as %v, want %v", got, outcomes)
 	}
-	if s.Surges && verdict.MostDown > 0 {
+	if (s.Surges || log.OnlySurged()) && verdict.MostDown > 0 {
 		t.Errorf("Ready replicas fell %d below the desired count", verdict.MostDown)
 	}
 	if got := strings.Join(verdict.Steered, " "); s.Steers != "" && !matchesWhole(s.Steers, got) {
