@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
@@ -206,33 +204,4 @@ func commonName(members []*Workload) string {
 		common = common[:same]
 	}
 	return cmp.Or(strings.Join(common, "-"), fmt.Sprintf("%s+%d", members[0].Ref.Name, len(members)-1))
-}
-
-// Majority returns how many replicas of a workload's group must stay up for it to work, or 0 if
-// nothing says that it needs a majority. The quorum mark does, and so does a budget over all of
-// a group or StatefulSet that keeps more than half up.
-func (s *Snapshot) Majority(w *Workload) int {
-	total := 0
-	var marked mark.Answer
-	for _, member := range w.Members() {
-		total += member.Desired
-		marked = cmp.Or(marked, s.MarksOf(member, member.firstReplica()).Quorum)
-	}
-	majority := total/2 + 1
-	switch {
-	case marked.Yes() && total > 1:
-		return majority
-	case marked != "", total < 3, w.Traits == nil, w.Group == nil && !w.KeepsNames():
-		return 0
-	}
-	for _, budget := range s.Namespaces[w.Ref.Namespace].BudgetsOf(w.Traits.Labels.Set) {
-		if budget.Keeps(total) >= majority && selectsAll(budget.Selector, w.Members()) {
-			return majority
-		}
-	}
-	return 0
-}
-
-func selectsAll(selector labels.Selector, members []*Workload) bool {
-	return !selector.Empty() && !slices.ContainsFunc(members, func(w *Workload) bool { return !selector.Matches(w.Traits.Labels.Set) })
 }

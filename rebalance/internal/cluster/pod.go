@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/respread/respread/eviction/availability"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
@@ -74,19 +75,23 @@ func (p Pod) of(pod *corev1.Pod) *Pod {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil
 	}
-	p.Key, p.UID, p.Node, p.Created = KeyOf(pod), pod.UID, pod.Spec.NodeName, pod.CreationTimestamp.UTC()
-	p.Starting, p.Terminating = pod.Status.Phase == corev1.PodPending, pod.DeletionTimestamp != nil
+	p.Key = KeyOf(pod)
+	p.UID = pod.UID
+	p.Node = pod.Spec.NodeName
+	p.Created = pod.CreationTimestamp.UTC()
+	p.Starting = pod.Status.Phase == corev1.PodPending
 	if pod.Status.StartTime != nil {
 		p.Started = pod.Status.StartTime.Sub(p.Created)
 	}
 	if p.Node == "" {
 		p.Nominated = pod.Status.NominatedNodeName
 	}
-	for _, condition := range pod.Status.Conditions {
-		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
-			p.Ready, p.ReadySince = true, condition.LastTransitionTime.UTC()
-			p.Failing = false
-		}
+	health := availability.Of(pod)
+	p.Ready = health.Ready
+	p.ReadySince = health.ReadySince
+	p.Terminating = health.Terminating
+	if p.Ready {
+		p.Failing = false
 	}
 	return &p
 }

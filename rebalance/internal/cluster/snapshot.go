@@ -44,6 +44,8 @@ type Snapshot struct {
 	ByShape map[*Shape][]*Pod
 
 	hosts map[string]*Host
+	// workloads has the workload of each shape whose pods are replicas.
+	workloads map[*Shape]*Workload
 	// leases holds the Leases that a pod of each name may hold.
 	leases map[string][]*Lease
 }
@@ -69,6 +71,9 @@ func (s *Snapshot) Workload(ref state.Workload) *Workload {
 	}
 	return s.Workloads[i]
 }
+
+// WorkloadOf returns the workload of which a pod is a replica, or was until it began to terminate. It is nil for any other pod.
+func (s *Snapshot) WorkloadOf(pod *Pod) *Workload { return s.workloads[pod.Shape] }
 
 // Has reports whether a kind was read.
 func (s *Snapshot) Has(kind *Kind) bool { return !slices.Contains(s.Absent, kind) }
@@ -142,8 +147,12 @@ func (s *Snapshot) placePods(store *Store) {
 		s.ByShape[pod.Shape] = append(s.ByShape[pod.Shape], pod)
 	}
 	sorter := newSorter(store, s.hosts)
-	for _, siblings := range s.ByShape {
-		sorter.add(siblings)
+	s.workloads = make(map[*Shape]*Workload, len(s.ByShape))
+	for shape, siblings := range s.ByShape {
+		workload := sorter.add(siblings)
+		if shape.ReleasedBy == (Owner{}) {
+			s.workloads[shape] = workload
+		}
 		namespace := s.namespace(siblings[0].Namespace)
 		namespace.Pods = append(namespace.Pods, siblings...)
 		for _, pod := range siblings {

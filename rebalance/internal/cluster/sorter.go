@@ -39,11 +39,11 @@ func newSorter(store *Store, hosts map[string]*Host) *sorter {
 	return g
 }
 
-// add puts pods of one shape into their workload, if they have one.
-func (g *sorter) add(siblings []*Pod) {
+// add puts pods of one shape into their workload, and returns that, or nil if they have none.
+func (g *sorter) add(siblings []*Pod) *Workload {
 	workload := g.find(siblings[0].Namespace, g.topOwner(siblings[0]))
 	if workload == nil {
-		return
+		return nil
 	}
 	workload.Replicas = slices.Grow(workload.Replicas, len(siblings))
 	for _, pod := range siblings {
@@ -57,6 +57,7 @@ func (g *sorter) add(siblings []*Pod) {
 			workload.Replicas = append(workload.Replicas, pod)
 		}
 	}
+	return workload
 }
 
 // topOwner looks past a ReplicaSet or ReplicationController that has an owner.
