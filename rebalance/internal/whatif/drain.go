@@ -4,90 +4,90 @@ import (
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 // drain evicts all that the budgets allow, lets the replacements start, and goes on so until nothing more can be evicted.
-func (p *play) drain(pods []*cluster.Pod) {
-	p.Cordon(p.hosts)
+func (s *simulation) drain(pods []*cluster.Pod) {
+	s.cluster.Cordon(s.hosts)
 	for _, pod := range pods {
-		switch {
-		case !pod.Terminating:
-		case p.HostOf(pod).Ready:
-			p.Remove(pod)
-		case !pod.Owner.BindsToNode():
+		if !pod.Terminating && !s.countsAsGone(pod) {
+			continue
+		}
+		if s.cluster.HostOf(pod).Ready {
+			s.cluster.Remove(pod)
+		} else if !pod.Owner.BindsToNode() {
 			// A drain waits for it, and no kubelet ends it.
-			p.evacuee(pod)
+			s.displace(pod)
 		}
 	}
-	p.staying = slices.Clone(p.evacuees)
-	p.shuffle(p.staying)
-	for p.evictSome() {
-		p.schedule()
+	s.notEvicted = slices.Clone(s.displacedInOrder)
+	s.shuffle(s.notEvicted)
+	for s.evictSome() {
+		s.schedule()
 	}
 }
 
 // evictSome reports whether any pod could be evicted.
-func (p *play) evictSome() bool {
-	most := len(p.staying)
+func (s *simulation) evictSome() bool {
+	most := len(s.notEvicted)
 	// The scheduler can be quicker than the evictions.
-	if p.chance != nil && p.chance.IntN(2) == 0 {
-		most = 1 + p.chance.IntN(max(1, most))
+	if s.halfTheTime() {
+		most = 1 + s.random.IntN(max(1, most))
 	}
 	var evicted []*cluster.Pod
-	p.staying = slices.DeleteFunc(p.staying, func(e *evacuee) bool {
-		if len(evicted) == most || p.obstacle(e) != "" {
-			return false
+	var left []*displacedPod
+	for _, d := range s.notEvicted {
+		if len(evicted) == most || s.evictionObstacle(d) != "" {
+			left = append(left, d)
+			continue
 		}
-		p.remove(e)
-		evicted = append(evicted, e.Pod)
-		return true
-	})
-	p.measure(evicted)
+		s.remove(d)
+		evicted = append(evicted, d.Pod)
+	}
+	s.notEvicted = left
+	s.recount(evicted)
 	return len(evicted) > 0
 }
 
-// obstacle returns what keeps a drain from being rid of a pod now. It follows the Eviction API.
-func (p *play) obstacle(e *evacuee) reason.Code {
-	switch {
-	case !e.from.Ready:
+// evictionObstacle returns what keeps a drain from being rid of a pod now, or "".
+func (s *simulation) evictionObstacle(d *displacedPod) reason.Code {
+	if !d.from.Ready {
 		return reason.NotReady
-	case e.Starting || len(e.budgets) == 0:
+	}
+	switch {
+	case d.Starting && !s.countsAsStarted(d.Pod), len(d.budgets) == 0:
 		return ""
-	case len(e.budgets) > 1:
+	case len(d.budgets) > 1:
 		return reason.BudgetOverlap
 	}
-	budget := e.budgets[0]
-	spent := p.spentOf(budget)
-	if !e.Ready && (budget.EvictsUnready || budget.Healthy-spent >= budget.DesiredHealthy && budget.DesiredHealthy > 0) {
+	budget := d.budgets[0]
+	change := s.healthyChange(budget)
+	ready := d.Ready || s.countsAsStarted(d.Pod)
+	isMet := budget.Healthy+change >= budget.DesiredHealthy && budget.DesiredHealthy > 0
+	if !ready && (budget.EvictsUnready || isMet) {
 		return ""
 	}
+	allowed := budget.Allowed + min(0, budget.Healthy-budget.DesiredHealthy) + change
 	switch {
 	case budget.Stale:
 		return reason.BudgetStale
-	case budget.Allowed <= spent:
+	case allowed <= 0, budget.Allowed == 0 && (budget.Failing || budget.Expected == 0):
 		return reason.BudgetExhausted
 	}
 	return ""
 }
 
-func (p *play) spentOf(budget *cluster.Budget) int { return p.world.spent[budget] + p.spent[budget] }
+// podsAway counts the healthy pods that drains have taken from a budget, and that are not replaced.
+func (s *simulation) podsAway(budget *cluster.Budget) int {
+	return s.earlier.away[budget] + s.used.away[budget]
+}
 
-// whyBlocked words the obstacle of a pod that is left on its node.
-func (p *play) whyBlocked(e *evacuee) reason.Why {
-	code := p.obstacle(e)
-	switch code {
-	case reason.NotReady:
-		return code.Because("node %s is not Ready, so pod %s would never finish terminating", e.from.Name, e.Name)
-	case reason.BudgetOverlap:
-		return code.Because("PodDisruptionBudgets %s and %s both select pod %s, so it can never be evicted", e.budgets[0].Name, e.budgets[1].Name, e.Name)
-	case reason.BudgetStale:
-		return code.Because("pod %s cannot be evicted while the status of PodDisruptionBudget %s is older than its spec", e.Name, e.budgets[0].Name)
+// healthyChange is how many more healthy pods a budget has at this point than its status says.
+func (s *simulation) healthyChange(budget *cluster.Budget) int {
+	change := -s.podsAway(budget)
+	if !s.beforePodsStart {
+		change += s.startup.healthyGain[budget]
 	}
-	budget := e.budgets[0]
-	if spent := p.spentOf(budget); spent > 0 {
-		return code.Because("pod %s cannot be evicted: PodDisruptionBudget %s is used up by %s that did not come back", e.Name, budget.Name, words.Plural(spent, "pod"))
-	}
-	return code.Because("pod %s cannot be evicted: PodDisruptionBudget %s allows no disruption, with %d healthy and %d needed", e.Name, budget.Name, budget.Healthy, budget.DesiredHealthy)
+	return change
 }

@@ -217,11 +217,11 @@ func TestDrainCoversEveryPod(t *testing.T) {
 			ownedBy(c.Bystander("etcd", "n1"), "v1", "Node")
 		}},
 		{name: "a terminating pod", build: func(c *ct.Cluster) { c.Bystander("debug", "n1").Pods[0].DeletionTimestamp = &ct.LongAgo }},
-		{name: "a Job", build: func(c *ct.Cluster) { ownedBy(c.Bystander("job", "n1"), "batch/v1", "Job") }, want: []string{"warning job-0 job-interrupted"}},
+		{name: "a Job", build: func(c *ct.Cluster) { addJob(c, "n1", 6) }, want: []string{"warning job-0 job-interrupted"}},
 		{
 			name: "a Job that needs its node",
 			build: func(c *ct.Cluster) {
-				ownedBy(c.Bystander("job", "n1", spec(func(s *corev1.PodSpec) { s.NodeSelector = map[string]string{hostKey: "n1"} })), "batch/v1", "Job")
+				addJob(c, "n1", 6, spec(func(s *corev1.PodSpec) { s.NodeSelector = map[string]string{hostKey: "n1"} }))
 			},
 			want: []string{"pending job-0 node-affinity", "warning job-0 job-interrupted"},
 		},

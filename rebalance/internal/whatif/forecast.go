@@ -1,9 +1,11 @@
 package whatif
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -18,12 +20,13 @@ type Forecast struct {
 	// Summary counts what is in the lists, in a phrase.
 	Summary string `json:"summary"`
 	// Down has the workloads that are left, at any time, with no available replica or without their majority.
+	// A control plane that stops is the first.
 	Down []Outage `json:"down"`
 	// Pending has the replacements that would not start, or only by preemption.
 	Pending []Problem `json:"pending"`
 	// Blocked has the pods that a drain could not evict.
 	Blocked []Problem `json:"blocked"`
-	// Lost has the pods that nothing recreates, and those that leave data behind.
+	// Lost has the pods that nothing recreates, those whose Job fails, and those that leave data behind.
 	Lost []Problem `json:"lost"`
 	// Webhooks has those that fail closed and lose their last pod, each with the workload that serves it.
 	Webhooks []Outage `json:"webhooks"`
@@ -79,6 +82,10 @@ const (
 	stuck            reason.Code = "stuck"
 	mayReturn        reason.Code = "may-return"
 	jobInterrupted   reason.Code = "job-interrupted"
+	jobFails         reason.Code = "job-fails"
+	jobUnknown       reason.Code = "job-unknown"
+	stillStarting    reason.Code = "still-starting"
+	controlPlaneDown reason.Code = "control-plane-down"
 )
 
 // tally is how many problems of one sort there are, with the words for one and for more.
@@ -89,67 +96,92 @@ type tally struct {
 
 // tallies counts all that is not safe, the worst first.
 func (f *Forecast) tallies() []tally {
-	lasting, preempting := 0, 0
+	var controlPlane, lasting, passing int
 	for _, outage := range f.Down {
-		if !outage.ComesBack {
+		switch {
+		case outage.Reason == controlPlaneDown:
+			controlPlane++
+		case outage.ComesBack:
+			passing++
+		default:
 			lasting++
 		}
 	}
-	for _, problem := range f.Pending {
-		if problem.Reason == preempts {
-			preempting++
-		}
-	}
+	preempting := countReason(f.Pending, preempts)
+	failingJobs := countReason(f.Lost, jobFails)
 	return []tally{
+		{controlPlane, "loss stops the control plane", "losses stop the control plane"},
 		{lasting, "workload stays down", "workloads stay down"},
-		{len(f.Down) - lasting, "workload is down for a time", "workloads are down for a time"},
+		{passing, "workload is down for a time", "workloads are down for a time"},
 		{len(f.Blocked), "pod blocks the drain", "pods block the drain"},
 		{len(f.Webhooks), "webhook loses its last pod", "webhooks lose their last pod"},
-		{len(f.Lost), "pod is lost or loses data", "pods are lost or lose data"},
+		{len(f.Lost) - failingJobs, "pod is lost or loses data", "pods are lost or lose data"},
+		{failingJobs, "pod fails its Job", "pods fail their Jobs"},
 		{len(f.Pending) - preempting, "replacement cannot start", "replacements cannot start"},
 		{preempting, "replacement preempts other pods", "replacements preempt other pods"},
 		{len(f.Unknown), "thing cannot be judged", "things cannot be judged"},
 	}
 }
 
+func countReason(problems []Problem, code reason.Code) int {
+	count := 0
+	for _, problem := range problems {
+		if problem.Reason == code {
+			count++
+		}
+	}
+	return count
+}
+
 func worstFirst(a, b *Forecast) int {
-	return slices.CompareFunc(b.tallies(), a.tallies(), func(x, y tally) int { return x.count - y.count })
+	return slices.CompareFunc(b.tallies(), a.tallies(), func(x, y tally) int { return cmp.Compare(x.count, y.count) })
 }
 
 // conclude gives the verdict on the lists.
 func (f *Forecast) conclude() {
 	var parts []string
 	for _, t := range f.tallies() {
-		if t.count == 1 {
-			parts = append(parts, "1 "+t.one)
-		} else if t.count > 1 {
-			parts = append(parts, fmt.Sprint(t.count, " ", t.many))
+		if t.count > 0 {
+			parts = append(parts, english.Plural(t.count, t.one, t.many))
 		}
 	}
-	f.Safe, f.Summary = len(parts) == 0, strings.Join(parts, ", ")
+	f.Safe = len(parts) == 0
 	switch {
-	case f.Safe && slices.ContainsFunc(f.Warnings, func(p Problem) bool { return p.Reason == stuck }):
+	case !f.Safe:
+		f.Summary = strings.Join(parts, ", ")
+	case countReason(f.Warnings, stuck) > 0:
 		f.Summary = "no workload goes down, but some pods are replaced only once their node is given up"
-	case f.Safe:
+	default:
 		f.Summary = "no workload goes down, and every replacement fits"
 	}
 }
 
-// add appends what one trial found.
-func (f *Forecast) add(target string, trial *Forecast) {
+func (f *Forecast) addOutage(outage Outage) {
+	if outage.Reason == webhookDown {
+		f.Webhooks = append(f.Webhooks, outage)
+	} else {
+		f.Down = append(f.Down, outage)
+	}
+}
+
+// addTrial appends what was found for one node or zone.
+func (f *Forecast) addTrial(target string, trial *Forecast) {
 	f.Each = append(f.Each, Trial{Target: target, Safe: trial.Safe, Summary: trial.Summary})
-	for all, found := range map[*[]Outage][]Outage{&f.Down: trial.Down, &f.Webhooks: trial.Webhooks} {
-		for _, outage := range found {
-			outage.Target = target
-			*all = append(*all, outage)
-		}
+	for _, outage := range slices.Concat(trial.Down, trial.Webhooks) {
+		outage.Target = target
+		f.addOutage(outage)
 	}
-	for all, found := range map[*[]Problem][]Problem{
-		&f.Pending: trial.Pending, &f.Blocked: trial.Blocked, &f.Lost: trial.Lost, &f.Unknown: trial.Unknown, &f.Warnings: trial.Warnings,
-	} {
-		for _, problem := range found {
-			problem.Target = target
-			*all = append(*all, problem)
-		}
+	f.Pending = appendWithTarget(f.Pending, trial.Pending, target)
+	f.Blocked = appendWithTarget(f.Blocked, trial.Blocked, target)
+	f.Lost = appendWithTarget(f.Lost, trial.Lost, target)
+	f.Unknown = appendWithTarget(f.Unknown, trial.Unknown, target)
+	f.Warnings = appendWithTarget(f.Warnings, trial.Warnings, target)
+}
+
+func appendWithTarget(all, found []Problem, target string) []Problem {
+	for _, problem := range found {
+		problem.Target = target
+		all = append(all, problem)
 	}
+	return all
 }

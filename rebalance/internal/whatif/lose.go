@@ -1,10 +1,6 @@
 package whatif
 
 import (
-	"fmt"
-
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
@@ -14,100 +10,121 @@ const (
 	// It taints one dead node of a zone in each taintSeconds.
 	taintSeconds = 10
 	// With this many of a zone's nodes down, and this share, but not all, it slows down in a large zone and stops in a small one.
-	disruptedNodes, disruptedPercent = 3, 55
-	slowTaintSeconds                 = 100
-	largestSmallZone                 = 50
+	disruptedNodes   = 3
+	disruptedPercent = 55
+	slowTaintSeconds = 100
+	largestSmallZone = 50
+)
+
+// stuckCause is why a pod on a dead node gets no running replacement until a person acts.
+type stuckCause int
+
+const (
+	notStuck stuckCause = iota
+	// With these three, the old pod is not even deleted.
+	controlPlaneStopped
+	evictionsStopped
+	toleratesForEver
+
+	controllerWaits
+	operatorMayWait
+	volumeStaysAttached
 )
 
 // lose kills the nodes, and replaces the pods that Kubernetes gives up.
-func (p *play) lose(pods []*cluster.Pod) {
-	p.Kill(p.hosts)
-	p.measure(pods)
-	p.delays = p.taintDelays()
-	for _, e := range p.evacuees {
-		if e.next == nil {
+func (s *simulation) lose(pods []*cluster.Pod) {
+	s.cluster.Kill(s.hosts)
+	s.recount(pods)
+	s.controlPlaneFault = s.findControlPlaneFault()
+	s.taintDelays = s.findTaintDelays()
+	for _, d := range s.displacedInOrder {
+		if d.replacement == nil {
 			continue
 		}
-		switch _, tainted := p.delays[e.from.Zone()]; {
-		case !tainted:
-			e.stuck = "with so many nodes down, Kubernetes evicts none of their pods"
-		case e.next.Failover() == nil:
-			e.stuck = "it tolerates an unreachable node for ever"
-		case e.workload.KeepsNames():
-			e.stuck = "its controller waits until the old pod is known to be gone"
-			p.remove(e)
-		case e.workload.Unknown:
-			e.stuck = "its operator may wait until the old pod is known to be gone"
-			p.remove(e)
-		default:
-			p.remove(e)
+		d.stuck = s.whyNotDeleted(d)
+		if d.stuck != notStuck {
+			continue
 		}
+		d.stuck = whyNotReplaced(d)
+		s.remove(d)
 	}
-	p.schedule()
+	s.schedule()
 }
 
-// taintDelays returns, by zone, the seconds until the last of its dead nodes has the taint that evicts. A zone in which none gets it is left out.
-func (p *play) taintDelays() map[string]int {
-	type census struct{ nodes, down, dead int }
-	zones := map[string]*census{}
-	for _, host := range p.hosts {
-		zones[host.Zone()] = &census{}
+func (s *simulation) whyNotDeleted(d *displacedPod) stuckCause {
+	_, tainted := s.taintDelays[d.from.Zone()]
+	switch {
+	case s.controlPlaneFault.exists():
+		return controlPlaneStopped
+	case !tainted:
+		return evictionsStopped
+	case d.replacement.Failover() == nil:
+		return toleratesForEver
 	}
-	survivors := false
-	for _, host := range p.Hosts {
-		up := host.Ready && !p.Dead(host)
-		survivors = survivors || up
-		if zone := zones[host.Zone()]; zone != nil {
-			zone.nodes++
-			if !up {
-				zone.down++
-			}
-			if p.Dead(host) {
-				zone.dead++
-			}
+	return notStuck
+}
+
+// whyNotReplaced is for a pod that is deleted and, with no kubelet to end it, stays Terminating.
+func whyNotReplaced(d *displacedPod) stuckCause {
+	switch {
+	case d.workload.KeepsNames(), d.job != nil && d.job.WaitsForTermination:
+		return controllerWaits
+	case d.workload.Unknown:
+		return operatorMayWait
+	}
+	return notStuck
+}
+
+// zoneHealth counts a zone's nodes. down includes those that were down before, and killed does not.
+type zoneHealth struct{ nodes, down, killed int }
+
+func (z zoneHealth) partlyDisrupted() bool {
+	return z.down < z.nodes && z.down >= disruptedNodes && z.down*100 >= disruptedPercent*z.nodes
+}
+
+func (s *simulation) findTaintDelays() map[string]int {
+	zones := map[string]*zoneHealth{}
+	for _, host := range s.hosts {
+		zones[host.Zone()] = &zoneHealth{}
+	}
+	anyNodeUp := false
+	for _, host := range s.in.Cluster.Hosts {
+		if s.isUp(host) {
+			anyNodeUp = true
 		}
+		zone := zones[host.Zone()]
+		if zone == nil {
+			continue
+		}
+		zone.nodes++
+		if !s.isUp(host) {
+			zone.down++
+		}
+		if s.cluster.Dead(host) {
+			zone.killed++
+		}
+	}
+	if !anyNodeUp {
+		return nil
 	}
 	delays := map[string]int{}
 	for name, zone := range zones {
-		disrupted := zone.down < zone.nodes && zone.down >= disruptedNodes && zone.down*100 >= disruptedPercent*zone.nodes
 		switch {
-		case !survivors:
-		case !disrupted:
-			delays[name] = noticeSeconds + (zone.dead-1)*taintSeconds
+		case !zone.partlyDisrupted():
+			delays[name] = noticeSeconds + (zone.killed-1)*taintSeconds
 		case zone.nodes > largestSmallZone:
-			delays[name] = noticeSeconds + (zone.dead-1)*slowTaintSeconds
+			delays[name] = noticeSeconds + (zone.killed-1)*slowTaintSeconds
 		}
 	}
 	return delays
 }
 
-// delay returns the seconds from the event until a pod's replacement is created.
-func (p *play) delay(e *evacuee) int {
-	if !p.Dead(e.from) {
+// secondsUntilReplaced returns the time from the event until a pod's replacement is created. It is 0 for a pod that needs none.
+func (s *simulation) secondsUntilReplaced(pod *cluster.Pod) int {
+	d := s.displaced[pod]
+	if d == nil || !s.cluster.Dead(d.from) {
 		return 0
 	}
-	return p.delays[e.from.Zone()] + max(0, int(*e.next.Failover()))
-}
-
-// reportStuck says what would become of each stuck pod once its node is given up.
-func (p *play) reportStuck(f *Forecast) {
-	defer p.Undo(p.Checkpoint())
-	defer p.Kill(p.hosts)
-	p.Cordon(p.hosts)
-	for _, e := range p.evacuees {
-		if e.stuck == "" {
-			continue
-		}
-		p.Remove(e.Pod)
-		if host := p.choose(e); host != nil {
-			p.Move(e.next, host)
-		} else if !e.next.Unpredictable().Blocks() {
-			why := p.whyNoNode(e)
-			why.Message = fmt.Sprintf("even once node %s is given up, the replacement of pod %s %s", e.from.Name, e.Name, why.Message)
-			f.Pending = append(f.Pending, p.problem(e.Pod, why))
-			continue
-		}
-		why := stuck.Because("pod %s stays down until node %s is back, deleted or tainted %s: %s", e.Name, e.from.Name, corev1.TaintNodeOutOfService, e.stuck)
-		f.Warnings = append(f.Warnings, p.problem(e.Pod, why))
-	}
+	toleration := max(0, int(*d.replacement.Failover()))
+	return s.taintDelays[d.from.Zone()] + toleration
 }

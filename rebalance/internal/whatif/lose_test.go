@@ -37,7 +37,7 @@ func TestLose(t *testing.T) {
 			},
 			want: []string{"down pg no-replica for good", "warning pg-0 stuck"},
 		},
-		{name: "a Job", build: func(c *ct.Cluster) { ownedBy(c.Bystander("job", "n1"), "batch/v1", "Job") }, want: []string{"warning job-0 job-interrupted"}},
+		{name: "a Job", build: func(c *ct.Cluster) { addJob(c, "n1", 6) }, want: []string{"warning job-0 job-interrupted"}},
 		{name: "a StatefulSet waits", build: func(c *ct.Cluster) { c.StatefulSet("db", "n1") }, want: []string{"down db no-replica for good", "warning db-0 stuck"}},
 		{
 			name:  "so does an attached volume",

@@ -56,7 +56,8 @@ func (q Question) Validate() error {
 		return errors.New("name a target: node/NAME, zone/NAME, a selector, or each node or zone")
 	}
 	for _, target := range q.Targets {
-		if kind, name, _ := strings.Cut(target, "/"); kind != node && kind != zone || name == "" {
+		kind, name, _ := strings.Cut(target, "/")
+		if (kind != node && kind != zone) || name == "" {
 			return fmt.Errorf("a target must be node/NAME or zone/NAME, not %q", target)
 		}
 	}
@@ -82,15 +83,16 @@ func (q Question) hosts(all []*cluster.Host) ([]*cluster.Host, error) {
 	if len(q.Targets) == 0 && q.Selector == nil {
 		return all, nil
 	}
-	selected := func(host *cluster.Host) bool { return q.Selector != nil && q.Selector.Matches(host.Labels) }
-	if q.Selector != nil && !slices.ContainsFunc(all, selected) {
+	if q.Selector != nil && !slices.ContainsFunc(all, q.selects) {
 		return nil, fmt.Errorf("no node matches the selector %s", q.Selector)
 	}
 	var hosts []*cluster.Host
 	exists := map[string]bool{}
 	for _, host := range all {
-		own, zone := targetOf(host, node), targetOf(host, zone)
-		if exists[own], exists[zone] = true, true; selected(host) || slices.Contains(q.Targets, own) || slices.Contains(q.Targets, zone) {
+		asNode, asZone := targetOf(host, node), targetOf(host, zone)
+		exists[asNode] = true
+		exists[asZone] = true
+		if q.selects(host) || slices.Contains(q.Targets, asNode) || slices.Contains(q.Targets, asZone) {
 			hosts = append(hosts, host)
 		}
 	}
@@ -102,12 +104,16 @@ func (q Question) hosts(all []*cluster.Host) ([]*cluster.Host, error) {
 	return hosts, nil
 }
 
-// split sorts nodes by their target of a kind.
-func split(hosts []*cluster.Host, kind string) (targets []string, members map[string][]*cluster.Host) {
-	members = map[string][]*cluster.Host{}
+func (q Question) selects(host *cluster.Host) bool {
+	return q.Selector != nil && q.Selector.Matches(host.Labels)
+}
+
+// groupByTarget sorts nodes by their target of a kind.
+func groupByTarget(hosts []*cluster.Host, kind string) (targets []string, hostsOf map[string][]*cluster.Host) {
+	hostsOf = map[string][]*cluster.Host{}
 	for _, host := range hosts {
 		target := targetOf(host, kind)
-		members[target] = append(members[target], host)
+		hostsOf[target] = append(hostsOf[target], host)
 	}
-	return slices.Sorted(maps.Keys(members)), members
+	return slices.Sorted(maps.Keys(hostsOf)), hostsOf
 }

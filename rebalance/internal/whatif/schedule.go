@@ -12,8 +12,8 @@ import (
 	"github.com/respread/respread/rebalance/reason"
 )
 
-// style is a way in which a scheduler may choose among the nodes that fit.
-type style struct {
+// profile is a way in which a scheduler may choose among the nodes that fit.
+type profile struct {
 	// sample is how many of them it compares.
 	sample int
 	// loadOnly leaves out the pod's preferences and the spreading of its siblings.
@@ -23,116 +23,132 @@ type style struct {
 // fullSample is how many the default scheduler compares, at the least, in a large cluster.
 const fullSample = 100
 
-// styles has the default scheduler's first. The others stand for what is not known of it: its scores and its profile.
-var styles = []style{{sample: fullSample}, {sample: 1}, {sample: fullSample, loadOnly: true}, {sample: 2}}
+// profiles has the default scheduler's first. The others stand for what is not known of it: its scores and its configuration.
+var profiles = []profile{{sample: fullSample}, {sample: 1}, {sample: fullSample, loadOnly: true}, {sample: 2}}
+
+func (c course) profile() profile { return profiles[c.seed%len(profiles)] }
 
 // checkEffort is about what it costs to prepare a check, in checks of a node.
 const checkEffort = 30
 
-// schedule places the waiting replacements, the highest priority first, until no more can be placed.
-func (p *play) schedule() {
-	for placed := true; placed; {
-		queue := p.waiting
-		p.shuffle(queue)
-		// Priority orders only the pods that wait at the same moment, which in another course may be none.
-		if p.chance == nil || p.chance.IntN(2) == 0 {
-			slices.SortStableFunc(queue, func(a, b *evacuee) int { return cmp.Compare(b.Priority, a.Priority) })
-		}
-		p.waiting, placed = nil, false
-		failed := map[siblings]bool{}
-		for _, e := range queue {
-			if key := (siblings{e.Shape, e.Labels}); !failed[key] && p.place(e) {
-				placed = true
-			} else {
-				p.waiting, failed[key] = append(p.waiting, e), len(e.Claims) == 0 && !e.workload.InOrder
-			}
-		}
+// schedule places the waiting replacements until no more can be placed.
+func (s *simulation) schedule() {
+	for s.placeSome() {
+		continue
 	}
 }
 
+// placeSome tries each waiting replacement once, the highest priority first, and reports whether any got a node.
+func (s *simulation) placeSome() bool {
+	queue := s.waiting
+	s.waiting = nil
+	s.shuffle(queue)
+	// Priority orders only the pods that wait at the same moment, which in another course may be none.
+	if s.random == nil || s.halfTheTime() {
+		slices.SortStableFunc(queue, func(a, b *displacedPod) int { return cmp.Compare(b.Priority, a.Priority) })
+	}
+	placed := false
+	hopeless := map[siblings]bool{}
+	for _, d := range queue {
+		key := siblingsOf(d.Pod)
+		if !hopeless[key] && s.place(d) {
+			placed = true
+			continue
+		}
+		s.waiting = append(s.waiting, d)
+		// Its siblings would fail in the same way, unless their volumes or ordinals set them apart.
+		hopeless[key] = len(d.Claims) == 0 && !d.workload.InOrder
+	}
+	return placed
+}
+
 // place reports whether the replacement got a node.
-func (p *play) place(e *evacuee) bool {
-	if p.whyNotCreated(e).Blocks() {
+func (s *simulation) place(d *displacedPod) bool {
+	if !s.isReplaced(d) || s.unreadyPredecessor(d) != nil || certainRefusal(d).Blocks() {
 		return false
 	}
-	host := p.choose(e)
-	if host == nil && e.Priority > p.lowestPriority {
-		host = p.preempt(e)
+	host := s.chooseNode(d)
+	if host == nil && d.Priority > s.lowestPriority {
+		host = s.preemptFor(d)
 	}
 	if host == nil {
 		return false
 	}
-	p.Move(e.next, host)
-	e.trap = e.next.StartFailure(host).Why()
-	if p.Dead(e.from) {
-		if claim := e.next.Unshared(); claim != "" {
-			e.stuck = "the volume of PersistentVolumeClaim " + claim + " stays attached there"
-		}
+	s.cluster.Move(d.replacement, host)
+	d.cannotRun = d.replacement.StartFailure(host).Why()
+	if s.cluster.Dead(d.from) && d.replacement.Unshared() != "" {
+		d.stuck = volumeStaysAttached
 	}
-	if p.serves(e.Pod) {
-		p.charge(e, -1)
+	if s.serves(d.Pod) {
+		s.countAway(d, -1)
 	}
 	return true
 }
 
-// whyNotCreated returns why the replacement would not even reach the scheduler.
-// Its message, like that of whyNoNode, goes on from "the replacement".
-func (p *play) whyNotCreated(e *evacuee) reason.Why {
-	if pod := p.predecessor(e); pod != nil {
-		return waitsInOrder.Because("is created only once pod %s is Ready", pod.Name)
+// certainRefusal returns why the API server would not create the replacement. It is zero where that is only possible.
+func certainRefusal(d *displacedPod) reason.Why {
+	refusal := d.replacement.Refusal(scheduling.Gone)
+	if refusal.Code == reason.Unpredictable {
+		return reason.Why{}
 	}
-	if why := e.next.Refusal(scheduling.Gone); why.Blocks() && why.Code != reason.Unpredictable {
-		return why.Code.Because("is not created: %s", why.Message)
-	}
-	return reason.Why{}
+	return refusal
 }
 
-// open reports whether a pod that is bound to a node would start.
-func (p *play) open(host *cluster.Host) bool { return host.Ready && !p.Dead(host) }
-
-// choose returns the node that the scheduler picks without preemption, or nil.
-func (p *play) choose(e *evacuee) *cluster.Host {
+// chooseNode returns the one that the scheduler picks without preemption, or nil.
+func (s *simulation) chooseNode(d *displacedPod) *cluster.Host {
 	// A pod that names its node passes the scheduler by, and with it the cordon.
-	if e.next.Pod.Spec.NodeName == e.from.Name && p.event == Drain {
-		e.mayReturn = true
-		return e.from
+	if d.replacement.Pod.Spec.NodeName == d.from.Name && s.event == Drain {
+		d.mayReturn = true
+		return d.from
 	}
-	check := e.next.At(scheduling.Gone)
-	e.mayReturn = e.mayReturn || p.Closed(e.from) && check.Node(e.from).Fits()
-	if p.chance != nil {
-		p.cursor = p.chance.IntN(len(p.Hosts))
+	check := d.replacement.At(scheduling.Gone)
+	if s.cluster.Closed(d.from) && check.Node(d.from).Fits() {
+		d.mayReturn = true
 	}
-	p.effort += checkEffort
-	fitting := make([]*cluster.Host, 0, min(p.style.sample, len(p.Hosts)))
-	for range p.Hosts {
-		if host := p.nextHost(); p.open(host) && check.Node(host).Fits() {
-			if fitting = append(fitting, host); len(fitting) == p.style.sample {
-				break
-			}
-		}
+	fitting := s.sampleFitting(check)
+	if len(fitting) < fullSample {
+		s.fewChoices = true
 	}
-	p.tight = p.tight || len(fitting) < fullSample
 	if len(fitting) == 0 {
 		return nil
 	}
-	return p.likeliest(e, check, fitting)
+	return s.likeliest(d, check, fitting)
+}
+
+// sampleFitting returns as many nodes that fit as the scheduler would compare.
+func (s *simulation) sampleFitting(check *scheduling.Check) []*cluster.Host {
+	nodes, sample := len(s.in.Cluster.Hosts), s.profile().sample
+	if s.random != nil {
+		s.cursor = s.random.IntN(nodes)
+	}
+	s.effort += checkEffort
+	fitting := make([]*cluster.Host, 0, min(sample, nodes))
+	for tried := 0; tried < nodes && len(fitting) < sample; tried++ {
+		host := s.nextHost()
+		if s.isUp(host) && check.Node(host).Fits() {
+			fitting = append(fitting, host)
+		}
+	}
+	return fitting
 }
 
 // nextHost goes round the nodes, as the scheduler does from one search to the next.
-func (p *play) nextHost() *cluster.Host {
-	p.cursor, p.effort = (p.cursor+1)%len(p.Hosts), p.effort+1
-	return p.Hosts[p.cursor]
+func (s *simulation) nextHost() *cluster.Host {
+	hosts := s.in.Cluster.Hosts
+	s.cursor = (s.cursor + 1) % len(hosts)
+	s.effort++
+	return hosts[s.cursor]
 }
 
 // likeliest goes by the default scheduler's scores, from the strongest to the weakest.
-func (p *play) likeliest(e *evacuee, check *scheduling.Check, hosts []*cluster.Host) *cluster.Host {
-	if len(hosts) == 1 || p.style.loadOnly {
-		return slices.MinFunc(hosts, func(a, b *cluster.Host) int { return cmp.Compare(p.Load(a), p.Load(b)) })
+func (s *simulation) likeliest(d *displacedPod, check *scheduling.Check, hosts []*cluster.Host) *cluster.Host {
+	if len(hosts) == 1 || s.profile().loadOnly {
+		return slices.MinFunc(hosts, func(a, b *cluster.Host) int { return cmp.Compare(s.cluster.Load(a), s.cluster.Load(b)) })
 	}
-	preference, zones := check.Preference().Of, p.Level(corev1.LabelTopologyZone)
+	preference, zones := check.Preference().Of, s.cluster.Level(corev1.LabelTopologyZone)
 	onNode, inZone := map[*cluster.Host]int{}, map[nodeset.Domain]int{}
-	for _, pod := range e.workload.Replicas {
-		if host := p.HostOf(pod); host != nil {
+	for _, pod := range d.workload.Replicas {
+		if host := s.cluster.HostOf(pod); host != nil {
 			onNode[host]++
 			inZone[zones.Of(host)]++
 		}
@@ -140,53 +156,10 @@ func (p *play) likeliest(e *evacuee, check *scheduling.Check, hosts []*cluster.H
 	var best *cluster.Host
 	var lowest [4]float64
 	for _, host := range hosts {
-		cost := [...]float64{float64(check.SoftTaints(host)), -float64(preference(host)), float64(onNode[host] + inZone[zones.Of(host)]), p.Load(host)}
+		cost := [...]float64{float64(check.SoftTaints(host)), -float64(preference(host)), float64(onNode[host] + inZone[zones.Of(host)]), s.cluster.Load(host)}
 		if best == nil || slices.Compare(cost[:], lowest[:]) < 0 {
 			best, lowest = host, cost
 		}
 	}
 	return best
-}
-
-// preempt makes room on the node where that costs the least, and returns it, or nil.
-func (p *play) preempt(e *evacuee) *cluster.Host {
-	const mostCandidates = 10
-	check := e.next.At(scheduling.Gone)
-	var best *cluster.Host
-	var victims []*cluster.Pod
-	candidates := 0
-	for range p.Hosts {
-		host := p.nextHost()
-		if !p.open(host) || !check.Preempting(host).Fits() {
-			continue
-		}
-		if pods := check.Preempted(host); best == nil || cheaper(pods, victims) {
-			best, victims = host, pods
-		}
-		if candidates++; candidates == mostCandidates {
-			break
-		}
-	}
-	for _, pod := range victims {
-		p.watch(pod)
-	}
-	for _, pod := range victims {
-		if !pod.Terminating {
-			e.victims = append(e.victims, pod)
-		}
-		if pod.Terminating || pod.Owner.BindsToNode() {
-			p.Remove(pod)
-			continue
-		}
-		victim := p.evacuee(pod)
-		p.staying = slices.DeleteFunc(p.staying, func(other *evacuee) bool { return other == victim })
-		p.remove(victim)
-	}
-	p.measure(victims)
-	return best
-}
-
-// cheaper compares two nodes' victims, by the worthiest and then by number.
-func cheaper(a, b []*cluster.Pod) bool {
-	return cmp.Or(cmp.Compare(scheduling.PreemptionRank(a[len(a)-1]), scheduling.PreemptionRank(b[len(b)-1])), len(a)-len(b)) < 0
 }

@@ -1,5 +1,9 @@
 // Package whatif forecasts what a drain, or the loss of nodes, does to every pod.
 // It has no client and no clock: the same cluster and question give the same answer.
+//
+// A simulator holds the cluster and what is known of it. For each set of nodes in question it
+// runs simulations, each of which is one course that the event can take. A simulation records
+// facts about the pods that it displaces. report.go sorts those into a Forecast, in the words of messages.go.
 package whatif
 
 import (
@@ -8,7 +12,6 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
 // Ask answers a question. It is an error if a target matches no node.
@@ -20,140 +23,95 @@ func Ask(in planner.Input, q Question) (Forecast, error) {
 	if err != nil {
 		return Forecast{}, err
 	}
-	w := newWorld(in, q)
+	if q.Each == zone && !slices.ContainsFunc(hosts, hasZone) {
+		return Forecast{}, errors.New("no node has a zone label")
+	}
+
+	s := newSimulator(in, q)
 	var forecast *Forecast
 	if q.Each == "" {
-		forecast = w.try(hosts)
-	} else if forecast, err = w.tryEach(hosts, q.Each); err != nil {
-		return Forecast{}, err
+		forecast = s.forecast(hosts)
+	} else {
+		forecast = s.forecastEach(hosts, q.Each)
 	}
 	forecast.Event = q.Event
 	for _, host := range hosts {
 		forecast.Nodes = append(forecast.Nodes, host.Name)
 	}
-	forecast.Assumptions = []string{"An autoscaler may add a node, which is not counted. Where room is tight, the scheduler's choices decide."}
-	if q.Event == Lose {
-		forecast.Assumptions = append(forecast.Assumptions, "Times follow Kubernetes' defaults, for nodes that stay dead and are not deleted.")
-	}
+	forecast.Assumptions = s.assumptions()
 	return *forecast, nil
 }
 
-func (w *world) tryEach(hosts []*cluster.Host, kind string) (*Forecast, error) {
-	targets, members := split(hosts, kind)
-	if len(members[zone+"/"+noZone]) == len(hosts) {
-		return nil, errors.New("no node has a zone label")
-	}
+func hasZone(host *cluster.Host) bool { return host.Zone() != "" }
+
+// forecastEach takes the nodes one node or zone at a time.
+func (s *simulator) forecastEach(hosts []*cluster.Host, kind string) *Forecast {
+	targets, hostsOf := groupByTarget(hosts, kind)
 	trials := map[string]*Forecast{}
 	for _, target := range targets {
-		trials[target] = w.try(members[target])
+		trials[target] = s.forecast(hostsOf[target])
 	}
 	slices.SortStableFunc(targets, func(a, b string) int { return worstFirst(trials[a], trials[b]) })
 	all := &Forecast{}
 	for _, target := range targets {
-		all.add(target, trials[target])
+		all.addTrial(target, trials[target])
 	}
 	all.conclude()
-	return all, nil
+	return all
 }
 
-// The order of evictions and the scheduler's choices are not known, so a trial is played again with others.
-const (
-	// replayEffort bounds all of a trial's replays, in checks of one node for one pod.
-	replayEffort           = 100_000
-	fewestPlays, mostPlays = 4, 200
-)
-
-// try forecasts the event for some nodes. After a drain the pods stay where it has put them, and the nodes are open again.
-func (w *world) try(hosts []*cluster.Host) *Forecast {
-	defer w.Reopen()
-	start := w.Checkpoint()
-	likely := w.play(hosts, 0)
+// forecast is the answer for one set of nodes. After a drain the pods stay where it has put them, and the nodes are open again.
+func (s *simulator) forecast(hosts []*cluster.Host) *Forecast {
+	defer s.cluster.Reopen()
+	start := s.cluster.Checkpoint()
+	likely := s.simulate(hosts, course{})
 	forecast := likely.report()
-	if likely.tight && len(forecast.Pending)+len(forecast.Blocked) == 0 {
-		for n := range min(max(replayEffort/likely.effort, fewestPlays), mostPlays) {
-			w.Undo(start)
-			if risk := w.play(hosts, n+1).worseThan(likely); risk != nil {
-				forecast.Unknown = append(forecast.Unknown, *risk)
-				break
-			}
-		}
-		w.Undo(start)
-		likely = w.play(hosts, 0)
+
+	tooEarly := len(likely.startingPods()) > 0
+	uncertain := likely.fewChoices && len(forecast.Pending)+len(forecast.Blocked) == 0
+	if tooEarly {
+		s.cluster.Undo(start)
+		early := s.simulate(hosts, course{beforePodsStart: true})
+		early.reportOutagesBeyond(likely, forecast)
 	}
-	if w.event == Drain {
-		w.keep(likely)
-	} else {
-		w.Undo(start)
+	if uncertain {
+		s.cluster.Undo(start)
+		forecast.Unknown = append(forecast.Unknown, s.findWorseCourse(likely)...)
 	}
 	forecast.conclude()
+
+	if s.event == Lose {
+		s.cluster.Undo(start)
+		return forecast
+	}
+	if tooEarly || uncertain {
+		s.cluster.Undo(start)
+		likely = s.simulate(hosts, course{})
+	}
+	s.continueFrom(likely)
 	return forecast
 }
 
-// world is the cluster on paper, with what all trials share.
-type world struct {
-	*scheduling.Cluster
-	in    planner.Input
-	event Event
-	// owners has the workload of each shape of pod that has one.
-	owners map[*cluster.Shape]*cluster.Workload
-	// duties has, for each pod, what stops working when too few such pods serve.
-	duties map[*cluster.Pod][]*duty
-	// spent is what earlier drains have taken from each budget for good.
-	spent map[*cluster.Budget]int
-	// models saves the work that siblings' replacements have in common.
-	models         map[siblings]*scheduling.Replacement
-	lowestPriority int32
-}
+// The order of evictions and the scheduler's choices are not known, so other courses are tried.
+const (
+	// mostEffort bounds all of them together, in checks of one node for one pod.
+	mostEffort    = 100_000
+	fewestCourses = 4
+	mostCourses   = 200
+)
 
-// siblings is what pods share whose replacements differ only in their volumes.
-type siblings struct {
-	shape  *cluster.Shape
-	labels *cluster.Labels
-}
-
-func newWorld(in planner.Input, q Question) *world {
-	w := &world{
-		in: in, event: q.Event, owners: map[*cluster.Shape]*cluster.Workload{},
-		spent: map[*cluster.Budget]int{}, models: map[siblings]*scheduling.Replacement{},
-	}
-	if q.AfterPlan {
-		w.Cluster = planner.After(in)
-	} else {
-		w.Cluster = scheduling.New(in.Cluster)
-		w.Schedulers = in.Policy.SchedulerNames
-	}
-	for _, workload := range w.Workloads {
-		for _, pod := range workload.Replicas {
-			w.owners[pod.Shape] = workload
+// findWorseCourse returns one problem that some other course has and the likely one has not, or none.
+func (s *simulator) findWorseCourse(likely *simulation) []Problem {
+	start := s.cluster.Checkpoint()
+	defer s.cluster.Undo(start)
+	courses := min(max(mostEffort/likely.effort, fewestCourses), mostCourses)
+	for seed := 1; seed <= courses; seed++ {
+		other := s.simulate(likely.hosts, course{seed: seed})
+		problem, found := other.worseThan(likely)
+		if found {
+			return []Problem{problem}
 		}
+		s.cluster.Undo(start)
 	}
-	for shape := range w.ByShape {
-		w.lowestPriority = min(w.lowestPriority, shape.Priority)
-	}
-	w.findDuties()
-	return w
-}
-
-// keep makes a drain the start of the next. Whoever runs an upgrade waits for the
-// replacements, and those that had no place get one when the nodes are back.
-func (w *world) keep(p *play) {
-	w.Reopen()
-	p.schedule()
-	for budget, count := range p.spent {
-		w.spent[budget] += count
-	}
-}
-
-// replacement returns that of a pod which is on a node.
-func (w *world) replacement(workload *cluster.Workload, pod *cluster.Pod) *scheduling.Replacement {
-	// A model holds a whole decoded pod.
-	const mostModels = 4096
-	key := siblings{pod.Shape, pod.Labels}
-	if w.models[key] == nil {
-		if len(w.models) == mostModels {
-			clear(w.models)
-		}
-		w.models[key] = w.Replacement(workload, pod)
-	}
-	return w.models[key].For(pod)
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/internal/planner"
+	"github.com/respread/respread/rebalance/internal/window"
 )
 
 func TestEachLossListsTheWorstFirst(t *testing.T) {
@@ -51,6 +52,22 @@ func TestAfterPlan(t *testing.T) {
 	check(t, ask(t, c, Question{Event: Lose, Each: node, AfterPlan: true}))
 }
 
+func TestAfterPlanLooksPastAClosedWindow(t *testing.T) {
+	c := ct.New("n1 n2 n3")
+	c.Deployment("web", "n1 n1")
+	night, err := window.Parse("02:00-03:00 UTC")
+	if err != nil {
+		t.Fatal(err)
+	}
+	in := input(c)
+	in.Policy.Windows = []window.Window{night}
+	forecast, err := Ask(in, Question{Event: Lose, Each: node, AfterPlan: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, forecast)
+}
+
 func TestAPartialDumpIsNotCalledSafe(t *testing.T) {
 	c := ct.New("n1:a n2:a")
 	db := c.StatefulSet("db", "n1 n2")
@@ -71,7 +88,7 @@ func TestAPartialDumpIsNotCalledSafe(t *testing.T) {
 
 func TestAJobUnderAMovableSelector(t *testing.T) {
 	c := ct.New("n1 n2")
-	ownedBy(c.Bystander("job", "n1"), "batch/v1", "Job")
+	addJob(c, "n1", 6)
 	in := input(c)
 	in.Policy.MovableSelector = labels.Set{"app": "other"}.AsSelector()
 	forecast, err := Ask(in, Question{Event: Drain, Targets: []string{"node/n1"}})
@@ -113,7 +130,7 @@ func TestEachLossIsJudgedAsIfItWereTheOnlyOne(t *testing.T) {
 		each := ask(t, c, Question{Event: Lose, Each: node})
 		want := Forecast{Event: Lose, Nodes: each.Nodes, Assumptions: each.Assumptions}
 		for _, trial := range each.Each {
-			want.add(trial.Target, new(ask(t, c, Question{Event: Lose, Targets: []string{trial.Target}})))
+			want.addTrial(trial.Target, new(ask(t, c, Question{Event: Lose, Targets: []string{trial.Target}})))
 		}
 		want.conclude()
 		if diff := cmp.Diff(want, each); diff != "" {
