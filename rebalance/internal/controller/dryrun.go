@@ -2,59 +2,69 @@ package controller
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/planner"
-	"github.com/respread/respread/state"
 )
+
+// observer makes the passes of a dry run. It takes no Lease, and writes nothing.
+type observer struct {
+	*process
+	cache   *live.Cache
+	pacer   *pacer
+	holdLog *holdLog
+	// logged is the moves that the log last listed.
+	logged []planner.Move
+}
 
 // dryRun logs the moves that a real run would make, again whenever they change.
 func (p *process) dryRun(ctx context.Context) error {
-	cache, err := live.Watch(ctx, p.client, p.Log, p.poke)
+	cache, err := live.Watch(ctx, p.client, p.Log, p.loop.noteChange)
 	if err != nil {
 		return err
 	}
-	holds := newHoldLog(p.Log)
-	var journal state.Journal
-	var logged []planner.Move
-	p.journalChanged.Store(true)
-	return p.repeat(ctx, func(ctx context.Context) (next, error) {
-		if p.journalChanged.Swap(false) {
-			if journal, err = p.journals.Read(ctx); err != nil {
-				p.journalChanged.Store(true)
-				return next{}, err
-			}
-		}
-		began := time.Now()
-		cluster, err := cache.Snapshot()
-		if err != nil {
-			return next{}, err
-		}
-		input := planner.Input{Cluster: cluster, Policy: p.Policy, Journal: journal, Now: began, Backoff: p.Backoff}
-		pass, moves := planner.Next(input), planner.Simulate(input).Moves
-		p.metrics.Passed(pass, journal.Suspended(began))
-		holds.note(pass)
-		if !slices.EqualFunc(moves, logged, func(a, b planner.Move) bool { return a.Workload == b.Workload && a.Pod == b.Pod }) {
-			for _, move := range moves {
-				logMove(p.Log, "would move", move)
-			}
-			logged = moves
-		}
-		if p.Once {
-			p.Log.Info("the dry run is over", "moves", len(moves), "held", len(pass.Holds))
-		}
-		calm := soonestAfter(began, p.pacer.calmAfter(began, time.Now()), nextSettled(cluster, p.Policy.Settle, began))
-		return next{done: true, rest: p.pacer.restAfter(began, time.Now()), wake: pass.Wake, calm: calm}, nil
-	})
+	p.journal.outdated.Store(true)
+	o := &observer{process: p, cache: cache, pacer: newPacer(), holdLog: newHoldLog(p.Log)}
+	return p.loop.repeat(ctx, o.pass)
 }
 
-func logMove(log *slog.Logger, message string, move planner.Move) {
-	if move.Group != "" {
-		log = log.With("group", move.Group)
+func (o *observer) pass(ctx context.Context) (nextPass, error) {
+	if err := o.journal.reread(ctx); err != nil {
+		return nextPass{}, err
 	}
-	log.Info(message, "workload", move.Workload.String(), "pod", move.Pod, "from", move.From,
-		"targets", move.Targets, "strategy", move.Strategy, "why", move.Why)
+	began := time.Now()
+	snapshot, err := o.cache.Snapshot()
+	if err != nil {
+		return nextPass{}, err
+	}
+	input := o.plannerInput(snapshot)
+	pass := planner.Next(input)
+	moves := planner.Simulate(input).Moves
+	o.pacer.computedSince(began)
+
+	o.metrics.Passed(pass, o.journal.latest.Suspended(began))
+	o.holdLog.note(pass)
+	o.logMoves(moves)
+	if o.Once {
+		o.Log.Info("the dry run is over", "moves", len(moves), "held", len(pass.Holds))
+	}
+	return nextPass{
+		rest:            o.pacer.restAfter(began, time.Now()),
+		urgentOnlyUntil: soonestAfter(began, o.pacer.gatherChangesUntil(), nextSettled(snapshot, o.Policy.Settle, began)),
+		deadline:        pass.Wake,
+		nothingToDo:     true,
+	}, nil
+}
+
+func (o *observer) logMoves(moves []planner.Move) {
+	samePod := func(a, b planner.Move) bool { return a.Workload == b.Workload && a.Pod == b.Pod }
+	if slices.EqualFunc(moves, o.logged, samePod) {
+		return
+	}
+	for _, move := range moves {
+		logPlannedMove(o.Log, "would move", move)
+	}
+	o.logged = moves
 }

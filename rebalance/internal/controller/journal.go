@@ -3,86 +3,115 @@ package controller
 import (
 	"context"
 	"fmt"
-	"sync"
+	"sync/atomic"
 
+	"github.com/respread/respread/eviction"
+	"github.com/respread/respread/rebalance/internal/journal"
 	"github.com/respread/respread/rebalance/internal/lease"
 	"github.com/respread/respread/rebalance/internal/retry"
 	"github.com/respread/respread/state"
 )
 
-// update changes the journal as its leader. The first call of a term takes the journal
-// over; after that, finding another's name there means that this process was replaced.
-func (t *term) update(ctx context.Context, change func(*state.Journal) error) error {
-	existed := func(context.Context) bool { return t.hasLed || !t.lease.Created() }
-	return retry.Briefly(ctx, func() error {
-		journal, err := t.journals.Update(ctx, existed, func(j *state.Journal) error {
-			if err := t.lease.Check(); err != nil {
-				return retry.Permanent(err)
-			}
-			if t.claimed && j.Leader != "" && j.Leader != t.identity {
-				return retry.Permanent(fmt.Errorf("%w: the journal names %q as the leader", lease.ErrLost, j.Leader))
-			}
-			j.Leader = t.identity
-			return retry.Permanent(change(j))
-		})
-		if err == nil {
-			t.journal, t.claimed, t.hasLed = journal, true, true
-		}
-		return err
+// sharedJournal is this process's copy of the journal that all processes share, and its way to write there.
+type sharedJournal struct {
+	store   journal.Store
+	lease   *lease.Lease
+	history *historyWriter
+
+	// latest is the journal as this process last read or wrote it.
+	latest state.Journal
+	// outdated is set when the journal may differ from latest.
+	outdated atomic.Bool
+	// claimed is true once the journal has named this process since it last won the Lease.
+	claimed bool
+	// everWritten is true once this process knows that there was a journal, because it wrote one.
+	everWritten bool
+}
+
+// watch calls changed after each change to the journal, until ctx ends.
+func (s *sharedJournal) watch(ctx context.Context, changed func()) {
+	s.store.Watch(ctx, func() {
+		s.outdated.Store(true)
+		changed()
 	})
 }
 
-// sync takes the journal over, or reads it again, and merges its moves into the history.
-func (t *term) sync(ctx context.Context) error {
-	if !t.journalChanged.Swap(false) && t.claimed {
-		return nil
-	}
-	if err := t.update(ctx, func(*state.Journal) error { return nil }); err != nil {
-		t.journalChanged.Store(true)
-		return err
-	}
-	return t.merge(t.journal)
+// claim puts this process's name in the journal, which fences the leader before it.
+func (s *sharedJournal) claim(ctx context.Context) error {
+	s.claimed = false
+	s.outdated.Store(true)
+	return s.sync(ctx)
 }
 
-// merge copies a journal's ended moves into the history.
-func (p *process) merge(journal state.Journal) error {
-	recent := journal.Recent
-	if len(recent) == 0 || recent[len(recent)-1].ID == p.merged {
+// sync brings a leader's copy up to date, and its history too. It puts back a journal that was deleted.
+func (s *sharedJournal) sync(ctx context.Context) error {
+	if !s.outdated.Swap(false) {
 		return nil
 	}
-	if err := p.record(recent...); err != nil {
+	if err := s.update(ctx, func(*state.Journal) error { return nil }); err != nil {
+		s.outdated.Store(true)
 		return err
 	}
-	p.merged = recent[len(recent)-1].ID
+	return s.history.copyEndedMoves(s.latest)
+}
+
+// reread brings the copy up to date, and writes nothing.
+func (s *sharedJournal) reread(ctx context.Context) error {
+	if !s.outdated.Swap(false) {
+		return nil
+	}
+	latest, err := s.store.Read(ctx)
+	if err != nil {
+		s.outdated.Store(true)
+		return err
+	}
+	s.latest = latest
 	return nil
 }
 
-// record writes moves to the history. With none, it proves that it could.
-func (p *process) record(moves ...state.Move) error {
-	return retry.Permanent(p.History.Record(p.cluster, moves...))
+// update changes the journal as its leader. It may call change several times, and does not retry an error from that.
+func (s *sharedJournal) update(ctx context.Context, change func(*state.Journal) error) error {
+	// Where another process made the Lease, it made a journal too.
+	existed := func(context.Context) bool { return s.everWritten || !s.lease.Created() }
+	changeAsLeader := func(j *state.Journal) error {
+		if err := s.checkStillLeading(j); err != nil {
+			return retry.Permanent(err)
+		}
+		j.Leader = s.lease.Identity()
+		return retry.Permanent(change(j))
+	}
+	return retry.Briefly(ctx, func() error {
+		updated, err := s.store.Update(ctx, existed, changeAsLeader)
+		if err != nil {
+			return err
+		}
+		s.latest = updated
+		s.claimed = true
+		s.everWritten = true
+		return nil
+	})
 }
 
-// mergeWhileStandingBy keeps this process's history from missing all but the few moves
-// that the journal holds. The function that it returns stops that, and may be called twice.
-func (p *process) mergeWhileStandingBy(ctx context.Context) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var merging sync.WaitGroup
-	merging.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-p.changed:
-			}
-			// What is wrong with the journal is the leader's to report.
-			journal, _ := p.journals.Read(ctx)
-			if err := p.merge(journal); err != nil {
-				p.Log.Warn("could not add the leader's moves to the history", "error", err)
-			}
-		}
-	})
-	return func() {
-		cancel()
-		merging.Wait()
+// checkStillLeading asks the Lease, and then the journal: another name there means that this process was replaced.
+func (s *sharedJournal) checkStillLeading(j *state.Journal) error {
+	if err := s.lease.Check(); err != nil {
+		return err
 	}
+	if s.claimed && j.Leader != "" && j.Leader != s.lease.Identity() {
+		return fmt.Errorf("%w: the journal names %q as the leader", lease.ErrLost, j.Leader)
+	}
+	return nil
+}
+
+// recordInFlight writes a move to the journal as the one in flight.
+func (s *sharedJournal) recordInFlight(ctx context.Context, move state.Move) error {
+	return s.update(ctx, func(j *state.Journal) error { return setInFlight(j, move) })
+}
+
+func setInFlight(j *state.Journal, move state.Move) error {
+	if j.Move != nil && j.Move.ID != move.ID {
+		return eviction.CalledOff("another move is in flight: " + j.Move.ID)
+	}
+	j.Move = &move
+	return nil
 }

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -10,106 +11,161 @@ import (
 
 	"github.com/respread/respread/eviction"
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/journal"
-	"github.com/respread/respread/rebalance/internal/planner"
+	"github.com/respread/respread/rebalance/internal/lease"
+	"github.com/respread/respread/rebalance/internal/metrics"
 	"github.com/respread/respread/state"
 )
 
-// leftoverRetry is the longest wait before what could not be removed is tried again.
-const leftoverRetry = 30 * time.Second
+const (
+	// longestLeftoverRetry is the longest wait before what could not be removed is tried again.
+	longestLeftoverRetry = 30 * time.Second
+	// gatePatience is how long a gated pod waits for another try, or for a leader that cannot see the cluster.
+	gatePatience = 3 * time.Second
+)
 
-// gatePatience is how long a gated pod waits for another try, or for a leader that cannot see the cluster.
-const gatePatience = 3 * time.Second
+// leftovers clears away what a crash or a refusal has left of earlier moves. It works whatever keeps moves from starting.
+type leftovers struct {
+	metrics  *metrics.Metrics
+	gates    *staleGates
+	taints   *staleTaints
+	released *releasedPods
+}
 
-// sweep removes all steering but that of the move in flight, whatever keeps moves from starting.
-func (t *term) sweep(ctx context.Context, snapshot *cluster.Snapshot) {
+// steeringInUse is the steering that moves in flight still need.
+type steeringInUse struct {
+	taintedNodes []string
+	gate         bool
+	// justEnded is true while the cache may still show the taints of a move that has removed them itself.
+	justEnded bool
+}
+
+func newLeftovers(p *process) *leftovers {
+	mover := p.newMover(fenceOnly{p.lease})
+	retryAfter := min(p.MoveTimeout, longestLeftoverRetry)
+	return &leftovers{
+		metrics:  p.metrics,
+		gates:    &staleGates{mover: mover, log: p.Log, steersWithGate: p.Policy.Gates()},
+		taints:   &staleTaints{mover: mover, log: p.Log, retryAfter: retryAfter},
+		released: newReleasedPods(p, mover, retryAfter),
+	}
+}
+
+// fenceOnly is the eviction.Recorder for work that is no step of a move.
+type fenceOnly struct{ lease *lease.Lease }
+
+func (f fenceOnly) Fence() error { return f.lease.Check() }
+
+func (fenceOnly) Save(context.Context, state.Move) error {
+	return errors.New("only a move in flight can record a step")
+}
+
+// removeSteering removes every taint and scheduling gate of respread's that is not in use.
+func (l *leftovers) removeSteering(ctx context.Context, snapshot *cluster.Snapshot, inUse steeringInUse) {
+	gated := countGatedPods(snapshot)
+	l.metrics.PodsInMidMove(gated, len(snapshot.Released))
+	if !inUse.gate && (gated > 0 || l.gates.mayBeOnUnseen()) {
+		l.gates.remove(ctx)
+	}
+	l.taints.remove(ctx, snapshot, inUse)
+}
+
+// nextTryAfter returns when something that could not be removed is next tried again, or zero.
+func (l *leftovers) nextTryAfter(now time.Time) time.Time {
+	return soonestAfter(now, l.gates.nextTry, l.taints.nextTry, l.released.nextTryAfter(now))
+}
+
+func countGatedPods(snapshot *cluster.Snapshot) int {
 	gated := 0
 	for shape, pods := range snapshot.ByShape {
 		if shape.Gated {
 			gated += len(pods)
 		}
 	}
-	t.metrics.Gated(gated)
-	// No watch shows a Gate that an earlier leader left on.
-	if gated > 0 || t.Policy.Gates() && t.ungateDue.IsZero() {
-		t.sweepGates(ctx)
-	}
-	t.sweepTaints(ctx, snapshot)
+	return gated
 }
 
-func (t *term) sweepGates(ctx context.Context) {
-	if inUse := t.move != nil && t.move.Gated && t.move.To == ""; inUse || time.Now().Before(t.ungateDue) {
+// staleGates switches off the Gate that no move uses, and lets its pods go. They are down for as long as they wait.
+type staleGates struct {
+	mover          *eviction.Mover
+	log            *slog.Logger
+	steersWithGate bool
+	// nextTry is zero until the first try.
+	nextTry time.Time
+	// failingSince is when the passes began to fail, or zero.
+	failingSince time.Time
+}
+
+// mayBeOnUnseen is true until the first try, since no watch shows a Gate that an earlier leader left on.
+func (g *staleGates) mayBeOnUnseen() bool { return g.steersWithGate && g.nextTry.IsZero() }
+
+func (g *staleGates) remove(ctx context.Context) {
+	if time.Now().Before(g.nextTry) {
 		return
 	}
-	if err := t.mover().SweepGates(ctx); err != nil && ctx.Err() == nil {
-		t.Log.Warn("could not remove a stale scheduling gate; run `respread cleanup`", "error", err)
+	if err := g.mover.SweepGates(ctx); err != nil && ctx.Err() == nil {
+		g.log.Warn("could not remove a stale scheduling gate; run `respread cleanup`", "error", err)
 	}
-	t.ungateDue = time.Now().Add(gatePatience)
+	g.nextTry = time.Now().Add(gatePatience)
 }
 
-// passOrUngate is pass, but lets gated pods go once passes have failed for a while. A move in flight sees to its own.
-func (t *term) passOrUngate(ctx context.Context) (next, error) {
-	due, err := t.pass(ctx)
+// afterPass lets gated pods go once passes have failed for a while, since a failed pass may not get as far as looking for them.
+func (g *staleGates) afterPass(ctx context.Context, failed bool) {
 	switch {
-	case err == nil || t.move != nil || !t.Policy.Gates():
-		t.failingSince = time.Time{}
-	case t.failingSince.IsZero():
-		t.failingSince = time.Now()
-	case time.Since(t.failingSince) > gatePatience:
-		t.sweepGates(ctx)
+	case !failed || !g.steersWithGate:
+		g.failingSince = time.Time{}
+	case g.failingSince.IsZero():
+		g.failingSince = time.Now()
+	case time.Since(g.failingSince) > gatePatience:
+		g.remove(ctx)
 	}
-	return due, err
 }
 
-// sweepTaints notes the nodes on which a taint stays, which are no targets.
-func (t *term) sweepTaints(ctx context.Context, snapshot *cluster.Snapshot) {
+// beforeLeaving is for a leader that stops before it has made a good pass, or while its passes fail.
+func (g *staleGates) beforeLeaving(ctx context.Context) {
+	if g.mayBeOnUnseen() || !g.failingSince.IsZero() {
+		g.remove(ctx)
+	}
+}
+
+// staleTaints removes the steering taints that no move uses.
+type staleTaints struct {
+	mover      *eviction.Mover
+	log        *slog.Logger
+	retryAfter time.Duration
+	// stuck lists the nodes whose taint would not come off. They are no targets.
+	stuck   []string
+	nextTry time.Time
+}
+
+func (t *staleTaints) remove(ctx context.Context, snapshot *cluster.Snapshot, inUse steeringInUse) {
 	var stale []string
 	for _, host := range snapshot.Hosts {
-		inUse := t.move != nil && slices.Contains(t.move.Steered, host.Name)
-		if !inUse && slices.ContainsFunc(host.Taints, func(taint corev1.Taint) bool { return taint.Key == state.SteerTaint }) {
+		if slices.ContainsFunc(host.Taints, isSteeringTaint) && !slices.Contains(inUse.taintedNodes, host.Name) {
 			stale = append(stale, host.Name)
 		}
 	}
-	known := slices.Equal(stale, t.stuckTaints)
-	if known && (len(stale) == 0 || time.Now().Before(t.sweepDue)) {
+	if len(stale) == 0 {
+		t.stuck = nil
 		return
 	}
-	t.stuckTaints = nil
-	switch err := t.mover().Unsteer(ctx, stale); {
-	case err != nil:
-		t.stuckTaints, t.sweepDue = stale, time.Now().Add(min(t.MoveTimeout, leftoverRetry))
-		if !known && ctx.Err() == nil {
-			t.Log.Warn("could not remove stale steering taints; run `respread cleanup`", "nodes", stale, "error", err)
+	triedBefore := slices.Equal(stale, t.stuck)
+	if triedBefore && time.Now().Before(t.nextTry) {
+		return
+	}
+
+	err := t.mover.Unsteer(ctx, stale)
+	if err == nil {
+		if triedBefore || !inUse.justEnded {
+			t.log.Info("removed stale steering taints", "nodes", stale)
 		}
-	case len(stale) > 0 && t.justEnded == nil:
-		t.Log.Info("removed stale steering taints", "nodes", stale)
+		t.stuck = nil
+		return
+	}
+	t.stuck = stale
+	t.nextTry = time.Now().Add(t.retryAfter)
+	if !triedBefore && ctx.Err() == nil {
+		t.log.Warn("could not remove stale steering taints; run `respread cleanup`", "nodes", stale, "error", err)
 	}
 }
 
-// recoverReleased makes a released pod that the journal does not know the move in flight, and
-// reports whether the pass must start over. After its move has stalled, a pod waits until a dry
-// run shows that it can be settled, so that one cause makes one stall.
-func (t *term) recoverReleased(ctx context.Context, snapshot *cluster.Snapshot) (bool, error) {
-	mayRetry := time.Now().After(t.settleDue)
-	pods, warnings := planner.Released(snapshot)
-	t.holds.warn(warnings)
-	for _, pod := range pods {
-		memory := t.journal.Memory(pod.Workload)
-		stalled := memory != nil && memory.Outcome == state.Stalled
-		if stalled && !mayRetry {
-			continue
-		}
-		move := journal.NewMove(t.identity)
-		if err := t.mover().Recover(ctx, move, pod.Namespace, pod.Name); errors.As(err, new(eviction.CalledOff)) {
-			return true, nil // the cache is behind
-		} else if err != nil {
-			return false, err
-		}
-		if t.settleDue = time.Now().Add(min(t.MoveTimeout, leftoverRetry)); stalled && !t.mover().TakeOver(move, t).CanSettle(ctx) {
-			continue
-		}
-		t.Log.Warn("found a released pod", "pod", pod.String())
-		return true, t.update(ctx, func(j *state.Journal) error { return setInFlight(j, *move) })
-	}
-	return false, nil
-}
+func isSteeringTaint(taint corev1.Taint) bool { return taint.Key == state.SteerTaint }

@@ -1,4 +1,18 @@
-// Package controller is the leader-elected loop: plan, check again, move, record.
+// Package controller is the loop of `respread run`. It knows no rule of what may move: the planner does.
+//
+// A process (run.go) stands for election (election.go). While it holds the Lease it is a leader
+// (leader.go), which makes one pass (pass.go) after another. Each concern of a pass has one owner:
+//
+//	loop           when the next pass starts, and what follows a failed one
+//	pacer          how much rest a pass has earned
+//	sharedJournal  this process's copy of the journal, and its fenced writes
+//	view           the cached cluster, plans made from it, and their check against the API server
+//	leftovers      the taints, scheduling gates and released pods that earlier moves left
+//	moves          starting, stepping and ending moves, each of which is a flight
+//	spacing        how long the next move must wait after the last
+//	publisher      what a pass tells the log, the metrics, the journal and the Events
+//
+// One goroutine makes all passes, so none of these needs a lock. No pass waits for a pod.
 package controller
 
 import (
@@ -6,11 +20,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
-	"sync/atomic"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -21,99 +32,79 @@ import (
 	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/metrics"
 	"github.com/respread/respread/rebalance/internal/permission"
-	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
 	"github.com/respread/respread/state"
 )
 
-// Options are the settings of one process.
-type Options struct {
-	Policy planner.Policy
-	// Once ends the run when nothing is left to move.
-	Once bool
-	// DryRun logs the moves, and writes nothing anywhere.
-	DryRun bool
-	// Pause is the time from the end of one move to the start of the next.
-	Pause time.Duration
-	// MoveTimeout is how long a replacement may take to become available.
-	MoveTimeout time.Duration
-	// Interval is the longest time between two looks at the cluster.
-	Interval time.Duration
-	// Backoff is the first wait after a move that did not help.
-	Backoff       time.Duration
-	LeaseDuration time.Duration
-	// LockNamespace holds the Lease and the journal.
-	LockNamespace string
-	// Listen is the address for metrics and probes, or "".
-	Listen string
-	// History is not needed for a dry run.
-	History *state.History
-	Log     *slog.Logger
-}
-
-// DefaultOptions returns those of a respread with no settings, but for History.
-func DefaultOptions() Options {
-	return Options{
-		Policy: planner.DefaultPolicy(), Pause: 30 * time.Second, MoveTimeout: 10 * time.Minute, Interval: 5 * time.Minute,
-		Backoff: planner.DefaultBackoff, LeaseDuration: 15 * time.Second, LockNamespace: metav1.NamespaceSystem, Log: slog.Default(),
-	}
-}
-
-// process is what lasts from one term as the leader to the next.
+// process holds what lasts for a whole run, whether it leads or stands by.
 type process struct {
 	Options
-	config   *rest.Config
-	client   live.Client
-	journals journal.Store
-	metrics  *metrics.Metrics
-	lease    *lease.Lease
-	identity string
-	cluster  state.Cluster
-	noSurge  bool
-	pacer    pacer
-
-	// changed is raised whenever there may be something new to do, and urgent too if that should not wait.
-	changed, urgent signal
-	// journalChanged is set when the journal may differ from the copy at hand.
-	journalChanged atomic.Bool
-	// hasLed is true once this process has written the journal.
-	hasLed bool
-	// merged is the ID of the journal's last move that is in the history.
-	merged string
+	config  *rest.Config
+	client  live.Client
+	lease   *lease.Lease
+	journal *sharedJournal
+	history *historyWriter
+	metrics *metrics.Metrics
+	loop    *loop
+	// noSurge is true if the account may not patch pods.
+	noSurge bool
 }
 
 // Run works until ctx ends, or with Once until nothing is left to move. It returns
 // nil once it has tidied up, and an error for a fault or, with Once, a stalled move.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	config = rest.CopyConfig(config)
-	// A timeout would cut the watches, and unpacking costs more CPU than all the rest.
-	config.Timeout, config.DisableCompression = 0, true
-	client, err := live.Connect(config)
+	p, err := newProcess(config, options)
 	if err != nil {
 		return err
 	}
-	host, _ := os.Hostname()
-	p := &process{
-		Options: options, config: config, client: client,
-		journals: journal.Store{Client: client, Namespace: options.LockNamespace, Log: options.Log, Caution: options.MoveTimeout},
-		metrics:  metrics.New(), identity: host + "_" + strings.ToLower(rand.Text()[:8]), changed: make(signal, 1), urgent: make(signal, 1),
-	}
-	if p.lease, err = lease.New(config, p.LockNamespace, p.identity, p.LeaseDuration); err != nil {
-		return err
-	}
-	p.cluster.Server = config.Host
+	return p.run(ctx)
+}
 
-	// Whatever was started below ends with this context.
+func newProcess(config *rest.Config, options Options) (*process, error) {
+	config = rest.CopyConfig(config)
+	// A timeout would cut the watches.
+	config.Timeout = 0
+	// Unpacking costs more CPU than all the rest.
+	config.DisableCompression = true
+	client, err := live.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := lease.New(config, options.LockNamespace, newIdentity(), options.LeaseDuration)
+	if err != nil {
+		return nil, err
+	}
+
+	p := &process{Options: options, config: config, client: client, lease: claim, metrics: metrics.New()}
+	p.history = &historyWriter{file: options.History, cluster: state.Cluster{Server: config.Host}}
+	p.journal = &sharedJournal{
+		store:   journal.Store{Client: client, Namespace: options.LockNamespace, Log: options.Log, Caution: options.MoveTimeout},
+		lease:   claim,
+		history: p.history,
+	}
+	p.loop = newLoop(options, p.metrics)
+	return p, nil
+}
+
+// newIdentity names this process in the Lease and the journal. Two processes on one host get different names.
+func newIdentity() string {
+	host, _ := os.Hostname()
+	return host + "_" + strings.ToLower(rand.Text()[:8])
+}
+
+// run returns nil for an error that only comes from being told to stop.
+func (p *process) run(ctx context.Context) error {
+	// The goroutines that work starts end with this context.
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	err = p.run(running)
-	if ctx.Err() != nil && errors.Is(err, ctx.Err()) || err != nil && errors.Is(err, context.Cause(ctx)) {
+	err := p.work(running)
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
 		return nil
 	}
 	return err
 }
 
-func (p *process) run(ctx context.Context) error {
+func (p *process) work(ctx context.Context) error {
 	if p.Policy.MovesPerHour == 0 {
 		p.Log.Warn("nothing will move, since the limit is 0 moves an hour")
 	}
@@ -122,52 +113,31 @@ func (p *process) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if p.noSurge && p.Policy.Strategy == state.Auto {
+		p.Log.Warn("every move will be an eviction: to start the new pod first, respread needs the RBAC permission to patch pods")
+	}
 	if p.Listen != "" {
 		if err := p.metrics.Serve(ctx, p.Listen, p.Log); err != nil {
 			return err
 		}
 	}
-	go p.journals.Watch(ctx, func() {
-		p.journalChanged.Store(true)
-		p.poke(false)
-	})
+	go p.journal.watch(ctx, func() { p.loop.noteChange(live.Routine) })
+
 	if p.DryRun {
 		return p.dryRun(ctx)
 	}
-	for {
-		stopMerging := p.mergeWhileStandingBy(ctx)
-		err := p.lease.Lead(ctx, p.Once, func(holder string) {
-			p.Log.Info("another process holds the Lease", "holder", holder)
-		}, func(leading context.Context) error {
-			stopMerging()
-			return p.lead(leading, ctx)
-		})
-		stopMerging()
-		var held lease.HeldError
-		switch {
-		case errors.As(err, &held):
-			p.Log.Info("leaving the work to the holder of the Lease", "holder", held.Holder)
-			return nil
-		case !errors.Is(err, lease.ErrLost) || p.Once:
-			return err
-		}
-		p.Log.Warn("lost the Lease", "error", err)
-		if !retry.Sleep(ctx, time.Second) {
-			return nil
-		}
-	}
+	return p.standForElection(ctx)
 }
 
 // prepare finds out at the start what would otherwise fail in the middle of a move.
-func (p *process) prepare(ctx context.Context) (err error) {
+func (p *process) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, retry.RequestTimeout)
 	defer cancel()
-	if p.noSurge, err = permission.Check(ctx, p.client, p.LockNamespace, p.Policy); err != nil {
+	noSurge, err := permission.Check(ctx, p.client, p.LockNamespace, p.Policy)
+	if err != nil {
 		return err
 	}
-	if p.noSurge && p.Policy.Strategy == state.Auto {
-		p.Log.Warn("every move will be an eviction: to start the new pod first, respread needs the RBAC permission to patch pods")
-	}
+	p.noSurge = noSurge
 	if err := eviction.CheckSupport(p.config); err != nil {
 		return err
 	}
@@ -180,6 +150,10 @@ func (p *process) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("identify the cluster: %w", err)
 	}
-	p.cluster.ID = string(system.UID)
-	return p.record()
+	p.history.cluster.ID = string(system.UID)
+	return p.history.checkWritable()
+}
+
+func (p *process) newMover(recorder eviction.Recorder) *eviction.Mover {
+	return &eviction.Mover{Client: p.client, Log: p.Log, Timeout: p.MoveTimeout, Recorder: recorder}
 }

@@ -72,11 +72,18 @@ func (l *Lease) Check() error {
 // Created reports whether this process made the Lease, so that none ran before it.
 func (l *Lease) Created() bool { return l.created.Load() }
 
+// Candidacy says how to wait for the Lease.
+type Candidacy struct {
+	// YieldToHolder ends the wait with a HeldError as soon as another holder proves to be alive.
+	YieldToHolder bool
+	// OnOtherHolder is told of each other process that is seen to hold the Lease.
+	OnOtherHolder func(holder string)
+}
+
 // Lead waits for the Lease, runs work, and releases the Lease once work has returned.
 // The end of ctx stops only the waiting: work's context ends when the Lease is lost,
-// and Lead then returns ErrLost. It tells standingBy of each other holder. With
-// impatient it returns a HeldError as soon as a holder proves to be alive.
-func (l *Lease) Lead(ctx context.Context, impatient bool, standingBy func(holder string), work func(leading context.Context) error) error {
+// and Lead then returns ErrLost.
+func (l *Lease) Lead(ctx context.Context, candidacy Candidacy, work func(leading context.Context) error) error {
 	waiting, stopWaiting := context.WithCancelCause(ctx)
 	defer stopWaiting(nil)
 	var first *resourcelock.LeaderElectionRecord
@@ -87,15 +94,15 @@ func (l *Lease) Lead(ctx context.Context, impatient bool, standingBy func(holder
 		}
 		// A Lease that is longer than this process's own is not worth waiting out.
 		long := record.LeaseDurationSeconds > int(l.duration.Seconds()) && InForce(&record)
-		if impatient && (long || first != nil && !record.RenewTime.Equal(&first.RenewTime)) {
+		if candidacy.YieldToHolder && (long || first != nil && !record.RenewTime.Equal(&first.RenewTime)) {
 			stopWaiting(HeldError{record.HolderIdentity})
 		} else if first == nil || first.HolderIdentity != record.HolderIdentity {
 			first = &record
-			standingBy(record.HolderIdentity)
+			candidacy.OnOtherHolder(record.HolderIdentity)
 		}
 	}
 
-	if impatient {
+	if candidacy.YieldToHolder {
 		// By then any holder has either renewed or run out.
 		defer time.AfterFunc(2*l.duration+retry.Patience, func() {
 			stopWaiting(fmt.Errorf("take the Lease %s: %w", l.Describe(), cmp.Or(ptr.Deref(l.fault.Load(), nil), context.DeadlineExceeded)))

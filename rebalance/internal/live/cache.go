@@ -22,11 +22,21 @@ import (
 // ErrBehind means that a watch is down, so that the cache may have missed changes.
 var ErrBehind = errors.New("the view of the cluster is out of date")
 
+// Urgency says how soon a change should be looked at.
+type Urgency int
+
+const (
+	// Routine changes may wait until more have gathered.
+	Routine Urgency = iota
+	// Urgent changes are of a rare kind that can make many moves possible, or have a pod wait for respread.
+	Urgent
+)
+
 // Cache is a store that follows the cluster, and knows when it does not.
 type Cache struct {
 	client  Client
 	log     *slog.Logger
-	changed func(urgent bool)
+	changed func(Urgency)
 
 	mu    sync.Mutex
 	store *cluster.Store
@@ -42,9 +52,8 @@ type Cache struct {
 }
 
 // Watch lists the cluster and follows it until the context ends. It calls changed,
-// which must not block, whenever something that respread looks at has changed. A change is urgent
-// if it is of a rare kind that can make many moves possible, or if a pod waits for respread.
-func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(urgent bool)) (*Cache, error) {
+// which must not block, whenever something that respread looks at has changed.
+func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(Urgency)) (*Cache, error) {
 	store, versions, err := listAll(ctx, client, false, nil)
 	if err != nil {
 		return nil, err
@@ -205,13 +214,20 @@ func (c *Cache) apply(ctx context.Context, kind *cluster.Kind, change watch.Even
 		changed = c.store.Put(object)
 	}
 	if changed {
-		c.changed(kind == cluster.Nodes || kind == cluster.CSINodes || kind == cluster.Pods && c.store.Gated(key))
+		c.changed(c.urgencyOf(kind, key))
 	}
+}
+
+func (c *Cache) urgencyOf(kind *cluster.Kind, key cluster.Key) Urgency {
+	if kind == cluster.Nodes || kind == cluster.CSINodes || kind == cluster.Pods && c.store.Gated(key) {
+		return Urgent
+	}
+	return Routine
 }
 
 func (c *Cache) setDown(kind *cluster.Kind, err error) {
 	c.mu.Lock()
 	c.down[kind] = err
 	c.mu.Unlock()
-	c.changed(true)
+	c.changed(Urgent)
 }

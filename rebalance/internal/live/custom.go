@@ -59,7 +59,7 @@ func (c *Cache) dropCustom(kind *cluster.Kind, err error) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.store.Drop(kind, unreadable(err)) || c.down[kind] != nil {
-		c.changed(true)
+		c.changed(Urgent)
 	}
 	c.down[kind], c.following[kind] = nil, slices.Contains(c.store.Needed(), kind)
 	return c.following[kind]

@@ -1,5 +1,5 @@
-// Package metrics serves Prometheus metrics and the probes. Only one gauge names
-// workloads, and it is capped, so the number of series does not grow with the cluster.
+// Package metrics serves Prometheus metrics and the probes. The gauges that name
+// workloads are capped, so the number of series does not grow with the cluster.
 package metrics
 
 import (
@@ -19,18 +19,27 @@ import (
 
 // Metrics is what one process reports. Only Handler is safe for concurrent use.
 type Metrics struct {
-	registry                            *prometheus.Registry
-	atRisk, holds                       *prometheus.GaugeVec
-	moves                               *prometheus.CounterVec
-	duration                            prometheus.Histogram
-	halted, suspended, leader, lastPass prometheus.Gauge
-	gated                               prometheus.Gauge
+	registry *prometheus.Registry
+
+	atRisk, holds     *prometheus.GaugeVec
+	moves             *prometheus.CounterVec
+	duration          prometheus.Histogram
+	halted, suspended prometheus.Gauge
+	gated, released   prometheus.Gauge
+	leader, lastPass  prometheus.Gauge
+
 	// reasons holds those that have a series, which goes to 0 and never away.
 	reasons map[reason.Code]int
-	// named holds the workloads at risk that have series of their own.
-	named atomic.Pointer[[]planner.Risk]
+	// named holds the workloads that have series of their own.
+	named atomic.Pointer[namedWorkloads]
 	// due is when the loop must next show a sign of life, or nil while it stands by.
 	due atomic.Pointer[time.Time]
+}
+
+// namedWorkloads are the first mostNamed of each list of a pass.
+type namedWorkloads struct {
+	atRisk       []planner.Risk
+	failedStarts []state.Workload
 }
 
 // New returns the metrics of a standby.
@@ -44,16 +53,26 @@ func New() *Metrics {
 	m := &Metrics{
 		registry: registry,
 		atRisk: add.NewGaugeVec(prometheus.GaugeOpts{
-			Name: "respread_workloads_at_risk", Help: "Critical workloads that want two or more replicas, and have all available ones in one node or zone.",
+			Name: "respread_workloads_at_risk",
+			Help: "Critical workloads that want two or more replicas, and have all available ones in one node or zone.",
 		}, []string{"level"}),
-		holds: add.NewGaugeVec(prometheus.GaugeOpts{Name: "respread_holds", Help: "Workloads that are left alone, by reason."}, []string{"reason"}),
-		moves: add.NewCounterVec(prometheus.CounterOpts{Name: "respread_moves_total", Help: "Moves that this process ended, by outcome."}, []string{"outcome"}),
+		holds: add.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "respread_holds",
+			Help: "Workloads that are left alone, by reason.",
+		}, []string{"reason"}),
+		moves: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "respread_moves_total",
+			Help: "Moves that this process ended, by outcome.",
+		}, []string{"outcome"}),
 		duration: add.NewHistogram(prometheus.HistogramOpts{
-			Name: "respread_move_duration_seconds", Help: "Time from the start of a move to its end.", Buckets: []float64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200},
+			Name:    "respread_move_duration_seconds",
+			Help:    "Time from the start of a move to its end.",
+			Buckets: []float64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200},
 		}),
 		halted:    gauge("respread_halted", "1 while a stalled move stops all others."),
 		suspended: gauge("respread_suspended", "1 while moves are suspended."),
 		gated:     gauge("respread_gated_pods", "Pods that cannot be scheduled because they have respread's scheduling gate."),
+		released:  gauge("respread_released_pods", "Pods that a surge has taken out of their ReplicaSet, and that still run."),
 		leader:    gauge("respread_leader", "1 while this process leads."),
 		lastPass:  gauge("respread_last_pass_timestamp_seconds", "When the leader last judged the whole cluster."),
 		reasons:   map[reason.Code]int{},
@@ -73,7 +92,7 @@ func (m *Metrics) Lead() { m.leader.Set(1) }
 func (m *Metrics) StandBy() {
 	m.setGauges(planner.Pass{}, false)
 	m.leader.Set(0)
-	m.gated.Set(0)
+	m.PodsInMidMove(0, 0)
 	m.lastPass.Set(0)
 	m.due.Store(nil)
 }
@@ -87,7 +106,10 @@ func (m *Metrics) Passed(pass planner.Pass, suspended bool) {
 func (m *Metrics) setGauges(pass planner.Pass, suspended bool) {
 	m.atRisk.WithLabelValues("node").Set(float64(pass.OnOneNode))
 	m.atRisk.WithLabelValues("zone").Set(float64(pass.InOneZone))
-	m.named.Store(new(pass.AtRisk[:min(len(pass.AtRisk), mostNamed)]))
+	m.named.Store(&namedWorkloads{
+		atRisk:       pass.AtRisk[:min(len(pass.AtRisk), mostNamed)],
+		failedStarts: pass.FailedStarts[:min(len(pass.FailedStarts), mostNamed)],
+	})
 	for code := range m.reasons {
 		m.reasons[code] = 0
 	}
@@ -104,17 +126,30 @@ func (m *Metrics) setGauges(pass planner.Pass, suspended bool) {
 // mostNamed caps the workloads that have series of their own.
 const mostNamed = 100
 
-var namedRisk = prometheus.NewDesc(
-	"respread_workload_at_risk", "1 for each of the most endangered workloads at risk.", []string{"level", "namespace", "kind", "name"}, nil)
+var (
+	workloadAtRisk = prometheus.NewDesc("respread_workload_at_risk",
+		"1 for each of the most endangered workloads at risk.", []string{"level", "namespace", "kind", "name"}, nil)
+	workloadStartFailed = prometheus.NewDesc("respread_workload_start_failed",
+		"1 for each workload whose new pod did not become Ready in a surge.", []string{"namespace", "kind", "name"}, nil)
+)
 
-// collectNamed makes the series anew for each scrape, so that none is ever missing while its risk lasts.
+// collectNamed makes the series anew for each scrape, so that none is ever missing while its cause lasts.
 func (m *Metrics) collectNamed(series chan<- prometheus.Metric) {
-	for _, r := range *m.named.Load() {
-		for level, holds := range map[string]bool{"node": r.OnOneNode, "zone": r.InOneZone} {
-			if holds {
-				series <- prometheus.MustNewConstMetric(namedRisk, prometheus.GaugeValue, 1, level, r.Workload.Namespace, r.Workload.Kind, r.Workload.Name)
-			}
+	emit := func(gauge *prometheus.Desc, labels ...string) {
+		series <- prometheus.MustNewConstMetric(gauge, prometheus.GaugeValue, 1, labels...)
+	}
+	named := m.named.Load()
+	for _, risk := range named.atRisk {
+		w := risk.Workload
+		if risk.OnOneNode {
+			emit(workloadAtRisk, "node", w.Namespace, w.Kind, w.Name)
 		}
+		if risk.InOneZone {
+			emit(workloadAtRisk, "zone", w.Namespace, w.Kind, w.Name)
+		}
+	}
+	for _, w := range named.failedStarts {
+		emit(workloadStartFailed, w.Namespace, w.Kind, w.Name)
 	}
 }
 
@@ -125,8 +160,11 @@ func oneIf(condition bool) float64 {
 	return 0
 }
 
-// Gated records how many pods have the scheduling gate.
-func (m *Metrics) Gated(pods int) { m.gated.Set(float64(pods)) }
+// PodsInMidMove records how many pods have the scheduling gate, and how many a surge has released.
+func (m *Metrics) PodsInMidMove(gated, released int) {
+	m.gated.Set(float64(gated))
+	m.released.Set(float64(released))
+}
 
 // Ended records a move.
 func (m *Metrics) Ended(move state.Move) {

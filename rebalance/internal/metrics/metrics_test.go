@@ -72,3 +72,28 @@ func TestOnlyTheMostEndangeredWorkloadsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestFailedStartsAndReleasedPodsAreTheLeadersToReport(t *testing.T) {
+	var failed []state.Workload
+	for i := range 2 * mostNamed {
+		failed = append(failed, state.Workload{Kind: "Deployment", Namespace: "shop", Name: fmt.Sprint("web", i)})
+	}
+	m := New()
+	m.Passed(planner.Pass{FailedStarts: failed}, false)
+	m.PodsInMidMove(0, 2)
+	text := get(m, "/metrics").Body.String()
+	for _, want := range []string{`respread_workload_start_failed{kind="Deployment",name="web0",namespace="shop"} 1`, "respread_released_pods 2"} {
+		if !strings.Contains(text, "\n"+want+"\n") {
+			t.Errorf("no line %s", want)
+		}
+	}
+	if series := strings.Count(text, "\nrespread_workload_start_failed{"); series != mostNamed {
+		t.Errorf("got %d series of failed starts, want %d", series, mostNamed)
+	}
+
+	m.StandBy()
+	text = get(m, "/metrics").Body.String()
+	if strings.Contains(text, "respread_workload_start_failed{") || !strings.Contains(text, "\nrespread_released_pods 0\n") {
+		t.Errorf("a standby reports:\n%s", text)
+	}
+}

@@ -17,8 +17,8 @@ import (
 
 const catchUpTime = 2 * time.Second
 
-// CheckPulse returns ErrBehind if no change to a Lease has arrived for that long. It sends no request.
-func (c *Cache) CheckPulse(longest time.Duration) error {
+// CheckHeartbeat returns ErrBehind if no change to a Lease has arrived for that long. It sends no request.
+func (c *Cache) CheckHeartbeat(longest time.Duration) error {
 	c.mu.Lock()
 	quiet := time.Since(c.leaseSeen)
 	c.mu.Unlock()

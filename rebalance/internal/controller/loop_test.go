@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/metrics"
 )
 
@@ -18,13 +19,14 @@ func TestTheLoopRestsOnlyWhileTheClusterKeepsItBusy(t *testing.T) {
 		500 * ms:        {3 * time.Second, 5 * time.Second, 5 * time.Second},
 		5 * time.Second: {maxRest, maxRest, maxRest},
 	} {
-		var p pacer
+		p := newPacer()
 		clock := time.Now()
 		for _, when := range []string{"at the start", "after a lull"} {
 			var got []time.Duration
 			for range want {
 				rest := p.restAfter(clock, clock.Add(look))
-				got, clock = append(got, rest), clock.Add(look+rest)
+				got = append(got, rest)
+				clock = clock.Add(look + rest)
 			}
 			if !slices.Equal(got, want) {
 				t.Errorf("looks of %s %s: got rests of %v, want %v", look, when, got, want)
@@ -34,29 +36,30 @@ func TestTheLoopRestsOnlyWhileTheClusterKeepsItBusy(t *testing.T) {
 	}
 }
 
-func TestOnlyAnUrgentChangeEndsTheCalm(t *testing.T) {
-	const rest, calm, interval = time.Second, 5 * time.Second, time.Minute
+func TestRoutineChangesGatherAndUrgentOnesDoNot(t *testing.T) {
+	const rest, gathering, interval = time.Second, 5 * time.Second, time.Minute
 	for name, test := range map[string]struct {
 		at, want time.Duration
-		urgent   bool
+		urgency  live.Urgency
 	}{
-		"urgent, during the rest": {rest / 2, rest, true},
-		"urgent, during the calm": {2 * rest, 2 * rest, true},
-		"other, during the calm":  {2 * rest, calm, false},
-		"other, after the calm":   {2 * calm, 2 * calm, false},
-		"none":                    {time.Hour, interval, false},
+		"urgent, during the rest":      {rest / 2, rest, live.Urgent},
+		"urgent, while changes gather": {2 * rest, 2 * rest, live.Urgent},
+		"other, while changes gather":  {2 * rest, gathering, live.Routine},
+		"other, later":                 {2 * gathering, 2 * gathering, live.Routine},
+		"none":                         {time.Hour, interval, live.Routine},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			p := &process{Options: Options{Interval: interval}, metrics: metrics.New(), changed: make(signal, 1), urgent: make(signal, 1)}
-			defer time.AfterFunc(test.at, func() { p.poke(test.urgent) }).Stop()
+			l := newLoop(Options{Interval: interval}, metrics.New())
+			defer time.AfterFunc(test.at, func() { l.noteChange(test.urgency) }).Stop()
 			ctx, stop := context.WithCancel(t.Context())
 			defer stop()
 			var passes []time.Time
-			_ = p.repeat(ctx, func(context.Context) (next, error) {
-				if passes = append(passes, time.Now()); len(passes) == 2 {
+			_ = l.repeat(ctx, func(context.Context) (nextPass, error) {
+				passes = append(passes, time.Now())
+				if len(passes) == 2 {
 					stop()
 				}
-				return next{rest: rest, calm: time.Now().Add(calm)}, nil
+				return nextPass{rest: rest, urgentOnlyUntil: time.Now().Add(gathering)}, nil
 			})
 			if got := passes[1].Sub(passes[0]); got != test.want {
 				t.Errorf("%s: the next pass came after %s, want %s", name, got, test.want)

@@ -1,0 +1,63 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/respread/respread/rebalance/internal/lease"
+	"github.com/respread/respread/rebalance/internal/retry"
+)
+
+// restAfterLoss is how long a process that has lost the Lease waits before it stands for election again.
+const restAfterLoss = time.Second
+
+// standForElection leads whenever this process holds the Lease. With Once it leads at most once.
+func (p *process) standForElection(ctx context.Context) error {
+	for {
+		err := p.standByThenLead(ctx)
+		if held, ok := errors.AsType[lease.HeldError](err); ok {
+			p.Log.Info("leaving the work to the holder of the Lease", "holder", held.Holder)
+			return nil
+		}
+		if p.Once || !errors.Is(err, lease.ErrLost) {
+			return err
+		}
+		p.Log.Warn("lost the Lease", "error", err)
+		if !retry.Sleep(ctx, restAfterLoss) {
+			return nil
+		}
+	}
+}
+
+func (p *process) standByThenLead(ctx context.Context) error {
+	standingBy, cancel := context.WithCancel(ctx)
+	var standby sync.WaitGroup
+	standby.Go(func() { p.copyLeadersMoves(standingBy) })
+	stopStandingBy := func() {
+		cancel()
+		standby.Wait()
+	}
+	defer stopStandingBy()
+
+	candidacy := lease.Candidacy{
+		YieldToHolder: p.Once,
+		OnOtherHolder: func(holder string) { p.Log.Info("another process holds the Lease", "holder", holder) },
+	}
+	return p.lease.Lead(ctx, candidacy, func(leading context.Context) error {
+		stopStandingBy()
+		return p.lead(leading, ctx)
+	})
+}
+
+// copyLeadersMoves keeps a standby's history complete, since the journal holds only the latest moves.
+func (p *process) copyLeadersMoves(ctx context.Context) {
+	for p.loop.awaitChange(ctx) {
+		// What is wrong with the journal is the leader's to report.
+		latest, _ := p.journal.store.Read(ctx)
+		if err := p.history.copyEndedMoves(latest); err != nil {
+			p.Log.Warn("could not add the leader's moves to the history", "error", err)
+		}
+	}
+}
