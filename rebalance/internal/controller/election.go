@@ -56,7 +56,7 @@ func (p *process) copyLeadersMoves(ctx context.Context) {
 	for p.loop.awaitChange(ctx) {
 		// What is wrong with the journal is the leader's to report.
 		latest, _ := p.journal.store.Read(ctx)
-		if err := p.history.copyEndedMoves(latest); err != nil {
+		if err := p.history.copyFrom(latest); err != nil {
 			p.Log.Warn("could not add the leader's moves to the history", "error", err)
 		}
 	}

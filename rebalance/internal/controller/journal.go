@@ -17,6 +17,8 @@ type sharedJournal struct {
 	store   journal.Store
 	lease   *lease.Lease
 	history *historyWriter
+	// sign is applied with every write, so that a journal that was lost gets the signature again.
+	sign func(*state.Journal)
 
 	// latest is the journal as this process last read or wrote it.
 	latest state.Journal
@@ -52,7 +54,7 @@ func (s *sharedJournal) sync(ctx context.Context) error {
 		s.outdated.Store(true)
 		return err
 	}
-	return s.history.copyEndedMoves(s.latest)
+	return s.history.copyFrom(s.latest)
 }
 
 // reread brings the copy up to date, and writes nothing.
@@ -77,7 +79,7 @@ func (s *sharedJournal) update(ctx context.Context, change func(*state.Journal) 
 		if err := s.checkStillLeading(j); err != nil {
 			return retry.Permanent(err)
 		}
-		j.Leader = s.lease.Identity()
+		s.sign(j)
 		return retry.Permanent(change(j))
 	}
 	return retry.Briefly(ctx, func() error {

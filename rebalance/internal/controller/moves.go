@@ -104,7 +104,7 @@ func (m *moves) finish(ctx context.Context) error {
 	logEndedMove(ctx, m.Log, move)
 	m.metrics.Ended(move)
 	m.events.Ended(move)
-	if err := m.history.copyEndedMoves(m.journal.latest); err != nil {
+	if err := m.history.copyFrom(m.journal.latest); err != nil {
 		return err
 	}
 

@@ -30,6 +30,8 @@ type Options struct {
 	LockNamespace string
 	// Listen is the address for metrics and probes, or "".
 	Listen string
+	// Publish is what the leader tells other commands of its settings, through the journal. With nil it tells nothing.
+	Publish *state.Settings
 	// History is not needed for a dry run.
 	History *state.History
 	Log     *slog.Logger

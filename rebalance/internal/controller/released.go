@@ -60,8 +60,7 @@ func (s surroundings) equal(other surroundings) bool {
 }
 
 // resumeSurge puts the surge of one released pod in the journal as the move in flight, for the next pass to take over.
-// It reports whether the pass must start over. A pod whose surge has stalled waits until a dry run shows
-// that it can be settled, so that one cause makes one stall.
+// It reports whether the pass must start over.
 func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapshot) (startOver bool, err error) {
 	pods, warnings := planner.Released(snapshot)
 	r.warnings.note(warnings)
@@ -70,9 +69,8 @@ func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapsh
 	})
 
 	for _, pod := range pods {
-		stalled := r.hasStalled(pod.Workload)
 		now := surroundingsOf(snapshot, pod)
-		if stalled && !r.isWorthATry(pod, now) {
+		if !r.isWorthATry(pod, now) {
 			continue
 		}
 		move := journal.NewMove(r.lease.Identity())
@@ -81,22 +79,29 @@ func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapsh
 			// The pod is released no longer, and the cache has yet to show that.
 			return true, nil
 		}
-		if err != nil {
+		// A run with Once has no later try to leave it to.
+		if err != nil && (r.Once || ctx.Err() != nil) {
 			return false, err
 		}
-		r.stuck[pod.Key] = stuckPod{nextTry: time.Now().Add(r.retryAfter), surroundings: now}
-		if stalled && !r.mover.TakeOver(move, eviction.AnyOtherNode{}).CanSettle(ctx) {
-			continue
+		if err != nil {
+			r.Log.Warn("could not look at a released pod; trying again later", "pod", pod.String(), "error", err)
+		} else if r.maySettle(ctx, move) {
+			delete(r.stuck, pod.Key)
+			r.Log.Warn("found a released pod", "pod", pod.String())
+			return true, r.journal.recordInFlight(ctx, *move)
 		}
-		r.Log.Warn("found a released pod", "pod", pod.String())
-		return true, r.journal.recordInFlight(ctx, *move)
+		r.stuck[pod.Key] = stuckPod{nextTry: time.Now().Add(r.retryAfter), surroundings: now}
 	}
 	return false, nil
 }
 
-func (r *releasedPods) hasStalled(workload state.Workload) bool {
-	memory := r.journal.latest.Memory(workload)
-	return memory != nil && memory.Outcome == state.Stalled
+// maySettle asks a dry run about a surge that has stalled before, so that one cause makes one stall.
+func (r *releasedPods) maySettle(ctx context.Context, move *state.Move) bool {
+	memory := r.journal.latest.Memory(move.Workload)
+	if memory == nil || memory.Outcome != state.Stalled {
+		return true
+	}
+	return r.mover.TakeOver(move, eviction.AnyOtherNode{}).CanSettle(ctx)
 }
 
 func (r *releasedPods) isWorthATry(pod planner.ReleasedPod, now surroundings) bool {

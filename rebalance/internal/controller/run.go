@@ -81,6 +81,7 @@ func newProcess(config *rest.Config, options Options) (*process, error) {
 		store:   journal.Store{Client: client, Namespace: options.LockNamespace, Log: options.Log, Caution: options.MoveTimeout},
 		lease:   claim,
 		history: p.history,
+		sign:    p.signJournal,
 	}
 	p.loop = newLoop(options, p.metrics)
 	return p, nil
@@ -152,6 +153,14 @@ func (p *process) prepare(ctx context.Context) error {
 	}
 	p.history.cluster.ID = string(system.UID)
 	return p.history.checkWritable()
+}
+
+// signJournal names this process as the leader, and publishes its settings.
+func (p *process) signJournal(j *state.Journal) {
+	j.Leader = p.lease.Identity()
+	if p.Publish != nil {
+		j.Publish(*p.Publish, j.Leader, p.noSurge)
+	}
 }
 
 func (p *process) newMover(recorder eviction.Recorder) *eviction.Mover {
