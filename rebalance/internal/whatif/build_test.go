@@ -10,6 +10,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/version"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
@@ -44,6 +45,7 @@ func run(t *testing.T, event Event, rows []row) {
 func input(c *ct.Cluster) planner.Input {
 	c.Add(&corev1.ServiceAccount{ObjectMeta: ct.Meta("default")})
 	store := cluster.Store{KeepJobs: true}
+	store.SetServerVersion(&version.Info{GitVersion: "v1.34.0"})
 	for _, object := range c.Objects {
 		store.Put(object.DeepCopyObject().(cluster.Object))
 	}

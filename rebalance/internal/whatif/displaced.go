@@ -43,7 +43,7 @@ func (s *simulation) displace(pod *cluster.Pod) *displacedPod {
 		Pod:      pod,
 		from:     s.cluster.HostOf(pod),
 		budgets:  budgetsOf(snapshot, pod),
-		workload: s.workloads[pod.Shape],
+		workload: snapshot.WorkloadOf(pod),
 		released: snapshot.ReleasedFrom(pod) != nil,
 	}
 	if pod.Owner.IsJob() {

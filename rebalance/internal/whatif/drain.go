@@ -55,27 +55,15 @@ func (s *simulation) evictionObstacle(d *displacedPod) reason.Code {
 	if !d.from.Ready {
 		return reason.NotReady
 	}
-	switch {
-	case d.Starting && !s.countsAsStarted(d.Pod), len(d.budgets) == 0:
-		return ""
-	case len(d.budgets) > 1:
-		return reason.BudgetOverlap
-	}
-	budget := d.budgets[0]
-	change := s.healthyChange(budget)
-	ready := d.Ready || s.countsAsStarted(d.Pod)
-	isMet := budget.Healthy+change >= budget.DesiredHealthy && budget.DesiredHealthy > 0
-	if !ready && (budget.EvictsUnready || isMet) {
+	if len(d.budgets) == 0 {
 		return ""
 	}
-	allowed := budget.Allowed + min(0, budget.Healthy-budget.DesiredHealthy) + change
-	switch {
-	case budget.Stale:
-		return reason.BudgetStale
-	case allowed <= 0, budget.Allowed == 0 && (budget.Failing || budget.Expected == 0):
-		return reason.BudgetExhausted
+	pod := *d.Pod
+	if s.countsAsStarted(d.Pod) {
+		pod.Starting = false
+		pod.Ready = true
 	}
-	return ""
+	return cluster.EvictionRefusal(&pod, d.budgets, s.healthyChange(d.budgets[0]))
 }
 
 // podsAway counts the healthy pods that drains have taken from a budget, and that are not replaced.

@@ -173,6 +173,17 @@ func TestDrainHeedsBudgets(t *testing.T) {
 			},
 			want: []string{"blocked web-0 budget-overlap"},
 		},
+		{
+			name: "a budget with no number",
+			build: func(c *ct.Cluster) {
+				web := c.Deployment("web", "n1 n2 n3")
+				starting(web.Pods[2], "ContainerCreating")
+				budget := c.Budget("web", web, 0)
+				budget.Spec = policyv1.PodDisruptionBudgetSpec{Selector: ct.Selector("web")}
+				budget.Status = policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 2}
+			},
+			want: []string{"blocked web-0 budget-exhausted", "warning web-2 still-starting"},
+		},
 		{name: "stale", build: func(c *ct.Cluster) { c.Budget("web", c.Deployment("web", "n1 n2"), 1).Generation = 2 }, want: []string{"blocked web-0 budget-stale"}},
 		{name: "an unready pod under a budget that is short", build: func(c *ct.Cluster) { crashing(c) }, want: []string{"blocked web-0 budget-exhausted"}},
 		{name: "under one that is just met", build: func(c *ct.Cluster) {

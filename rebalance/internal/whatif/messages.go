@@ -88,7 +88,7 @@ func (s *simulation) describeExhausted(budget *cluster.Budget) string {
 	switch {
 	case away > 0:
 		return "is used up by " + english.Plural(away, "pod", "") + " that did not come back"
-	case budget.MinAvailable == nil && budget.MaxUnavailable == nil && budget.Expected == 0:
+	case budget.Form() == cluster.BudgetWithoutNumber:
 		return "has neither minAvailable nor maxUnavailable, so it never allows a disruption"
 	}
 	healthy := budget.Healthy + s.healthyChange(budget)
@@ -261,6 +261,9 @@ func (s *simulator) gapsInInput() []Problem {
 	// ServiceAccounts, so with them it is taken for one of all kinds.
 	if !s.in.Cluster.Has(cluster.Budgets) && !s.in.Cluster.Has(cluster.ServiceAccounts) {
 		return []Problem{{Reason: missingFromDump, Message: "the dump is partial: it has no PodDisruptionBudgets, and may lack pods too"}}
+	}
+	if s.lacksPods {
+		return []Problem{{Reason: missingFromDump, Message: "the dump is partial: most of its nodes have no pod at all"}}
 	}
 	return nil
 }

@@ -23,10 +23,8 @@ type podSet struct {
 
 func (s *simulator) findPodSets() {
 	s.podSets = map[*cluster.Pod][]*podSet{}
-	for _, workload := range s.in.Cluster.Workloads {
-		if workload == workload.Members()[0] {
-			s.addPodSet(s.podSetOf(workload))
-		}
+	for unit := range s.in.Cluster.Units() {
+		s.addPodSet(s.podSetOf(unit))
 	}
 	byService := map[cluster.Key]*podSet{}
 	for _, hook := range s.in.Cluster.Webhooks {
@@ -43,14 +41,10 @@ func (s *simulator) findPodSets() {
 	}
 }
 
-// podSetOf returns that of a workload together with the rest of its group.
-func (s *simulator) podSetOf(workload *cluster.Workload) *podSet {
+func (s *simulator) podSetOf(unit cluster.Unit) *podSet {
 	snapshot := s.in.Cluster
-	set := &podSet{majority: snapshot.Majority(workload)}
-	if workload.Group != nil {
-		set.group = workload.Group.Name
-	}
-	for _, member := range workload.Members() {
+	set := &podSet{majority: snapshot.Majority(unit.First()), group: unit.GroupName()}
+	for _, member := range unit.Members {
 		if member.Deleting {
 			continue
 		}

@@ -16,8 +16,8 @@ type simulator struct {
 	// planStopped is why respread would not make the moves from which the forecast starts, or "".
 	planStopped string
 
-	// workloads has the workload of each shape of replica.
-	workloads map[*cluster.Shape]*cluster.Workload
+	// lacksPods is true for a dump that cannot have all the pods of its nodes.
+	lacksPods bool
 	// podSets has, for each pod, what stops working when too few such pods serve.
 	podSets        map[*cluster.Pod][]*podSet
 	startup        startup
@@ -67,7 +67,7 @@ func newSimulator(in planner.Input, q Question) *simulator {
 	s := &simulator{
 		in:           in,
 		event:        q.Event,
-		workloads:    map[*cluster.Shape]*cluster.Workload{},
+		lacksPods:    in.Cluster.LacksPods(),
 		controlPlane: in.Cluster.ControlPlane(),
 		earlier:      newUsage(),
 		replacements: map[siblings]*scheduling.Replacement{},
@@ -79,11 +79,6 @@ func newSimulator(in planner.Input, q Question) *simulator {
 	} else {
 		s.cluster = scheduling.New(in.Cluster)
 		s.cluster.Schedulers = in.Policy.SchedulerNames
-	}
-	for _, workload := range in.Cluster.Workloads {
-		for _, pod := range workload.Replicas {
-			s.workloads[pod.Shape] = workload
-		}
 	}
 	for shape := range in.Cluster.ByShape {
 		s.lowestPriority = min(s.lowestPriority, shape.Priority)
@@ -117,7 +112,7 @@ func (s *simulator) replacementOf(workload *cluster.Workload, pod *cluster.Pod) 
 
 // refOf names what a pod belongs to. A pod with no controller stands for itself.
 func (s *simulator) refOf(pod *cluster.Pod) state.Workload {
-	if workload := s.workloads[pod.Shape]; workload != nil {
+	if workload := s.in.Cluster.WorkloadOf(pod); workload != nil {
 		return workload.Ref
 	}
 	if workload := s.in.Cluster.ReleasedFrom(pod); workload != nil {

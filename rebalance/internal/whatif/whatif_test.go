@@ -86,6 +86,21 @@ func TestAPartialDumpIsNotCalledSafe(t *testing.T) {
 	}
 }
 
+func TestADumpWithHardlyAnyPodsIsNotCalledSafe(t *testing.T) {
+	for emptyNodes, want := range map[int][]string{3: nil, 83: {"unknown missing-from-dump"}} {
+		c := ct.New("n1 n2")
+		c.Budget("web", c.Deployment("web", "n1 n2"), 1)
+		for i := range emptyNodes {
+			c.Node(fmt.Sprint("empty", i), "")
+		}
+		forecast, err := Ask(planner.Input{Cluster: c.Snapshot()}, Question{Event: Drain, Targets: []string{"node/n1"}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		check(t, forecast, want...)
+	}
+}
+
 func TestAJobUnderAMovableSelector(t *testing.T) {
 	c := ct.New("n1 n2")
 	addJob(c, "n1", 6)
