@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/respread/respread/e2e/internal/cluster"
 	"github.com/respread/respread/e2e/internal/kubelet"
+	"github.com/respread/respread/e2e/internal/operator"
 	"github.com/respread/respread/e2e/internal/scenario"
 )
 
@@ -24,6 +26,7 @@ type drain struct {
 	*scenario.World
 	nodes     []string
 	workloads []cluster.Workload
+	jobs      []job
 
 	pods []corev1.Pod
 	// elsewhere has the pods that were seen on other nodes, from which only preemption removes them.
@@ -59,6 +62,15 @@ func (d *drain) run() outcome {
 			result.Pending = append(result.Pending, w.Name)
 		}
 	}
+	for _, j := range d.jobs {
+		if d.hasFailed(j) {
+			result.FailedJobs = append(result.FailedJobs, j.Name)
+			continue
+		}
+		for range d.count(j.Workload, unschedulable) {
+			result.Pending = append(result.Pending, j.Name)
+		}
+	}
 	result.Preempts = d.elsewhere.Len() > 0
 	return result.sorted()
 }
@@ -74,7 +86,7 @@ func (d *drain) evictAll(down sets.Set[string]) (evicted bool) {
 			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
 			err := d.Client().CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 				SubResource("eviction").Body(eviction).MaxRetries(0).Do(d.Ctx).Error()
-			if !apierrors.IsTooManyRequests(err) {
+			if !isRefusal(err) {
 				d.Must(err)
 				evicted = true
 			}
@@ -82,11 +94,20 @@ func (d *drain) evictAll(down sets.Set[string]) (evicted bool) {
 	}
 	d.list()
 	for _, w := range d.workloads {
-		if d.count(w, func(pod *corev1.Pod) bool { return kubelet.Ready(pod) && pod.DeletionTimestamp == nil }) == 0 {
+		if d.count(w, serves) == 0 {
 			down.Insert(w.Name)
 		}
 	}
 	return evicted
+}
+
+// isRefusal reports whether an eviction failed for a budget. For two budgets on one pod, only the text says so.
+func isRefusal(err error) bool {
+	return apierrors.IsTooManyRequests(err) || err != nil && strings.Contains(err.Error(), "more than one PodDisruptionBudget")
+}
+
+func serves(pod *corev1.Pod) bool {
+	return kubelet.Ready(pod) && pod.DeletionTimestamp == nil && !operator.IsPreview(pod)
 }
 
 // settle waits until each pod is Ready, or was refused by the scheduler in the cluster as it now is.
@@ -94,10 +115,10 @@ func (d *drain) settle() {
 	for {
 		d.awaitRest()
 		before := d.bound()
-		// A new pod gets its verdict at once, where an old one may be backing off.
+		// A new pod gets its verdict at once, where an old one may be backing off. A Job would take this for a failure.
 		all := true
 		for _, pod := range d.pods {
-			if pod.Spec.NodeName == "" {
+			if pod.Spec.NodeName == "" && !belongsToJob(&pod) {
 				unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &pod.ResourceVersion}}
 				if err := d.Client().CoreV1().Pods(pod.Namespace).Delete(d.Ctx, pod.Name, unchanged); apierrors.IsConflict(err) {
 					all = false
@@ -106,7 +127,8 @@ func (d *drain) settle() {
 				}
 			}
 		}
-		if d.awaitRest(); all && d.bound().Equal(before) {
+		d.awaitRest()
+		if all && d.bound().Equal(before) {
 			return
 		}
 	}
@@ -115,6 +137,7 @@ func (d *drain) settle() {
 func (d *drain) awaitRest() {
 	d.Eventually(func() error {
 		d.list()
+		d.stopJobPods()
 		for _, pod := range d.pods {
 			if pod.DeletionTimestamp != nil || !kubelet.Ready(&pod) && !unschedulable(&pod) {
 				return fmt.Errorf("pod %s is not at rest: %+v", pod.Name, pod.Status)
@@ -122,13 +145,24 @@ func (d *drain) awaitRest() {
 		}
 		for _, w := range d.workloads {
 			waits := w.Kind == cluster.StatefulSet && d.count(w, unschedulable) > 0
-			if !waits && d.count(w, func(*corev1.Pod) bool { return true }) != len(strings.Fields(w.On)) {
+			if !waits && d.count(w, anyPod) != len(strings.Fields(w.On)) {
 				return fmt.Errorf("%s lacks a pod", w)
+			}
+		}
+		for _, j := range d.jobs {
+			want := len(strings.Fields(j.On))
+			if d.hasFailed(j) {
+				want = 0
+			}
+			if got := d.count(j.Workload, anyPod); got != want {
+				return fmt.Errorf("%s has %d pods, want %d", j, got, want)
 			}
 		}
 		return budgetsAreCurrent(d.Ctx, d.pods)
 	})
 }
+
+func anyPod(*corev1.Pod) bool { return true }
 
 func unschedulable(pod *corev1.Pod) bool {
 	return pod.Spec.NodeName == "" && pod.Status.NominatedNodeName == "" &&
@@ -141,14 +175,24 @@ func budgetsAreCurrent(ctx context.Context, pods []corev1.Pod) error {
 		return err
 	}
 	for _, budget := range budgets.Items {
+		// The controller keeps only one of a pod's two budgets current, and none that it cannot work out. Both refuse every eviction.
+		condition := meta.FindStatusCondition(budget.Status.Conditions, policyv1.DisruptionAllowedCondition)
+		if strings.Contains(budget.Name, overlapping) || condition != nil && condition.Reason == policyv1.SyncFailedReason {
+			continue
+		}
 		healthy := int32(0)
 		for _, pod := range pods {
 			if kubelet.Ready(&pod) && labels.SelectorFromSet(budget.Spec.Selector.MatchLabels).Matches(labels.Set(pod.Labels)) {
 				healthy++
 			}
 		}
-		if s := budget.Status; s.ObservedGeneration != budget.Generation || s.CurrentHealthy != healthy || s.DisruptionsAllowed != max(0, healthy-s.DesiredHealthy) {
-			return fmt.Errorf("budget %s has %d healthy pods and the status %+v", budget.Name, healthy, s)
+		status := budget.Status
+		allowed := max(0, healthy-status.DesiredHealthy)
+		if budget.Spec.MinAvailable == nil && budget.Spec.MaxUnavailable == nil {
+			allowed = 0
+		}
+		if status.ObservedGeneration != budget.Generation || status.CurrentHealthy != healthy || status.DisruptionsAllowed != allowed {
+			return fmt.Errorf("budget %s has %d healthy pods and the status %+v", budget.Name, healthy, status)
 		}
 	}
 	return nil

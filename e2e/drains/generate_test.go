@@ -6,18 +6,22 @@ import (
 	"slices"
 	"strings"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/respread/respread/e2e/internal/cluster"
+	"github.com/respread/respread/e2e/internal/operator"
 )
 
 const (
 	zone, host = corev1.LabelTopologyZone, corev1.LabelHostname
 	poolLabel  = "pool"
 	teamLabel  = "team"
+	// overlapping is in the names of two budgets that select the same pods.
+	overlapping = "-overlapping-"
 )
 
 // generator makes small clusters in which room is often tight.
@@ -50,6 +54,9 @@ func generate(seed uint64) setup {
 	}
 	// A node with a pod on it, and sometimes another.
 	g.drained = []string{pick(g, strings.Fields(pick(g, g.workloads...).On)...)}
+	if g.percent(35) {
+		g.addJob("job")
+	}
 	if other := pick(g, g.nodes...).Name; g.percent(25) && other != g.drained[0] {
 		g.drained = append(g.drained, other)
 	}
@@ -76,7 +83,7 @@ func (d *draft) only(key string, values ...string) {
 func (g *generator) addWorkload(name string) {
 	cpu := pick[int64](g, 100, 200, 300, 500, 500, 800, 1200)
 	d := &draft{
-		Workload: cluster.Workload{Name: name, Kind: pick(g, cluster.Deployment, cluster.ReplicaSet, cluster.ReplicaSet, cluster.StatefulSet)},
+		Workload: cluster.Workload{Name: name, Kind: pick(g, cluster.Deployment, cluster.ReplicaSet, cluster.ReplicaSet, cluster.StatefulSet, operator.Rollout)},
 		allowed:  slices.Clone(g.nodes),
 		options: []cluster.PodOption{
 			cluster.Requests(corev1.ResourceCPU, fmt.Sprint(cpu, "m")),
@@ -86,7 +93,12 @@ func (g *generator) addWorkload(name string) {
 	}
 	g.addNodeRules(d)
 	g.addPodRules(d)
-	g.addBudget(d)
+	// The shared budget selects only pods that have none of their own.
+	if g.percent(55) {
+		g.addBudget(name)
+	} else if g.percent(70) {
+		d.options = append(d.options, cluster.Labelled(teamLabel, "true"))
+	}
 
 	var on []string
 	for range pick(g, 2, 2, 3, 3, 4) {
@@ -98,10 +110,15 @@ func (g *generator) addWorkload(name string) {
 		on, g.free[node] = append(on, node.Name), g.free[node]-cpu
 		d.allowed = slices.DeleteFunc(d.allowed, func(other *corev1.Node) bool { return d.apart != "" && other.Labels[d.apart] == node.Labels[d.apart] })
 	}
-	if len(on) > 0 {
-		d.On, d.Pod = strings.Join(on, " "), cluster.With(d.options...)
-		g.workloads = append(g.workloads, d.Workload)
+	if len(on) == 0 {
+		return
 	}
+	if d.Kind == operator.Rollout && len(on) > 1 {
+		d.Annotations = map[string]string{operator.BlueGreen: ""}
+	}
+	d.On = strings.Join(on, " ")
+	d.Pod = cluster.With(d.options...)
+	g.workloads = append(g.workloads, d.Workload)
 }
 
 func (g *generator) addNodeRules(d *draft) {
@@ -175,13 +192,56 @@ func (g *generator) relate(d *draft, other cluster.Workload, near bool) {
 	}
 }
 
-func (g *generator) addBudget(d *draft) {
-	if g.percent(55) {
-		d.Budget = pick(g, cluster.MaxUnavailable("1"), cluster.MaxUnavailable("1"), cluster.MaxUnavailable("1"), cluster.MaxUnavailable("50%"),
-			cluster.MinAvailable("1"), cluster.MinAvailable("1"), cluster.MinAvailable("50%"), cluster.MinAvailable("2"))
+// addBudget gives an app any form of budget, and most often one that lets a drain go on.
+func (g *generator) addBudget(app string) {
+	spec := pick(g,
+		cluster.MaxUnavailable("1"), cluster.MaxUnavailable("1"), cluster.MaxUnavailable("1"), cluster.MaxUnavailable("2"),
+		cluster.MaxUnavailable("1%"), cluster.MaxUnavailable("50%"), cluster.MaxUnavailable("100%"),
+		cluster.MinAvailable("0"), cluster.MinAvailable("1"), cluster.MinAvailable("1"), cluster.MinAvailable("2"), cluster.MinAvailable("50%"),
+	)
+	if g.percent(12) {
+		noNumber := &policyv1.PodDisruptionBudgetSpec{}
+		spec = pick(g, noNumber, noNumber, cluster.MaxUnavailable("0"), cluster.MaxUnavailable("0%"), cluster.MinAvailable("100%"))
 	}
-	// No pod is under two budgets: the disruption controller would keep only one of them current.
-	if d.Budget == nil && g.percent(70) {
-		d.options = append(d.options, cluster.Labelled(teamLabel, "true"))
+	if g.percent(20) {
+		spec.UnhealthyPodEvictionPolicy = new(policyv1.AlwaysAllow)
+	}
+	if g.percent(4) {
+		g.budgets = append(g.budgets, budget(app+overlapping+"a", app, spec), budget(app+overlapping+"b", app, spec))
+		return
+	}
+	g.budgets = append(g.budgets, budget(app, app, spec))
+}
+
+func budget(name, app string, spec *policyv1.PodDisruptionBudgetSpec) *policyv1.PodDisruptionBudget {
+	pdb := &policyv1.PodDisruptionBudget{ObjectMeta: cluster.Workload{Name: name}.Meta(), Spec: *spec}
+	pdb.Spec.Selector = cluster.Selector(app)
+	return pdb
+}
+
+// addJob adds one with a pod on the node that is drained, if that has room, and sometimes with a second pod.
+func (g *generator) addJob(name string) {
+	const cpu = 100
+	var on []string
+	for _, node := range g.nodes {
+		wanted := node.Name == g.drained[0] || g.percent(10)
+		if wanted && g.free[node] >= cpu && len(on) < 2 {
+			on = append(on, node.Name)
+			g.free[node] -= cpu
+		}
+	}
+	if len(on) == 0 {
+		return
+	}
+	j := newJob(name, strings.Join(on, " "), pick[int32](g, 0, 0, 1, 6))
+	switch g.IntN(6) {
+	case 0, 1:
+		j.spec.PodFailurePolicy = onDisruption(batchv1.PodFailurePolicyActionIgnore)
+	case 2:
+		j.spec.PodFailurePolicy = onDisruption(batchv1.PodFailurePolicyActionFailJob)
+	}
+	g.jobs = append(g.jobs, j)
+	if g.percent(15) {
+		g.addBudget(name)
 	}
 }

@@ -31,7 +31,9 @@ func TestRandomDrains(t *testing.T) {
 				t.Logf("a false alarm for %+v:\n%s", actual, predicted.text)
 				falseAlarms++
 			}
-			drained, harmless, stuck = drained+1, harmless+one(actual.harmless()), stuck+one(actual.stuck())
+			drained++
+			harmless += one(actual.harmless())
+			stuck += one(actual.stuck())
 			exact += one(cmp.Equal(actual, predicted.outcome, cmpopts.EquateEmpty()))
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/respread/respread/e2e/internal/played"
 	"github.com/respread/respread/e2e/internal/scenario"
 )
+
+// longestDrain allows for the Job controller, which waits 10 s after a failure, and twice as long after each further one.
+const longestDrain = 5 * time.Minute
 
 // plane serves the tests in turn.
 var plane *played.Cluster
@@ -35,17 +39,20 @@ type setup struct {
 	nodes     []*corev1.Node
 	objects   []cluster.Object
 	workloads []cluster.Workload
-	drained   []string
+	jobs      []job
+	// budgets are made once the pods run, so that their first status counts them all.
+	budgets []cluster.Object
+	drained []string
 }
 
-// outcome names a workload once if it goes down, and once for each pod that is Pending or blocked.
+// outcome names a workload once if it goes down, a Job once if it fails, and once for each pod that is Pending or blocked.
 type outcome struct {
-	Down, Pending, Blocked []string
-	Preempts               bool
+	Down, Pending, Blocked, FailedJobs []string
+	Preempts                           bool
 }
 
 func (o outcome) sorted() outcome {
-	for _, list := range [][]string{o.Down, o.Pending, o.Blocked} {
+	for _, list := range [][]string{o.Down, o.Pending, o.Blocked, o.FailedJobs} {
 		slices.Sort(list)
 	}
 	return o
@@ -54,7 +61,9 @@ func (o outcome) sorted() outcome {
 // stuck reports whether the drain blocks or leaves a pod Pending.
 func (o outcome) stuck() bool { return len(o.Pending)+len(o.Blocked) > 0 }
 
-func (o outcome) harmless() bool { return !o.stuck() && !o.Preempts && len(o.Down) == 0 }
+func (o outcome) harmless() bool {
+	return !o.stuck() && !o.Preempts && len(o.Down) == 0 && len(o.FailedJobs) == 0
+}
 
 type forecast struct {
 	outcome
@@ -66,9 +75,14 @@ type forecast struct {
 func compare(t *testing.T, s setup) (forecast, outcome) {
 	t.Helper()
 	w := scenario.Begin(t, plane)
+	w.Allow(longestDrain)
 	w.Create(s.objects...)
+	for _, j := range s.jobs {
+		j.place(w)
+	}
 	w.Build(s.nodes, s.workloads...)
-	d := &drain{World: w, nodes: s.drained, workloads: s.workloads}
+	w.Create(s.budgets...)
+	d := &drain{World: w, nodes: s.drained, workloads: s.workloads, jobs: s.jobs}
 	d.awaitRest()
 	predicted := ask(w, s.drained)
 	return predicted, d.run()
@@ -82,8 +96,8 @@ func ask(w *scenario.World, nodes []string) forecast {
 	result, err := plane.Command().Run(w.Ctx, args...)
 	w.Must(err)
 	var answer struct {
-		Safe                            bool
-		Down, Pending, Blocked, Unknown []struct {
+		Safe                                  bool
+		Down, Pending, Blocked, Lost, Unknown []struct {
 			Workload struct{ Name string }
 			Reason   string
 		}
@@ -100,6 +114,11 @@ func ask(w *scenario.World, nodes []string) forecast {
 	}
 	for _, item := range answer.Blocked {
 		f.Blocked = append(f.Blocked, item.Workload.Name)
+	}
+	for _, item := range answer.Lost {
+		if item.Reason == "job-fails" && !slices.Contains(f.FailedJobs, item.Workload.Name) {
+			f.FailedJobs = append(f.FailedJobs, item.Workload.Name)
+		}
 	}
 	for _, item := range answer.Pending {
 		if item.Reason == "preempts" {

@@ -32,6 +32,9 @@ const (
 // Updating is an annotation: a workload that has it is paused with one replica at a new revision.
 const Updating = "e2e.respread.io/updating"
 
+// BlueGreen is an annotation for a Rollout: its last replica is a preview, and a Service of its name selects the others.
+const BlueGreen = "e2e.respread.io/blue-green"
+
 const (
 	oldRevision = "5d8f"
 	newRevision = "77c4"
@@ -93,6 +96,10 @@ func Place(ctx context.Context, c cluster.Cluster, w cluster.Workload) (stop fun
 		if err != nil {
 			return err
 		}
+		// Once all are there they are bound by name, which puts a new revision last.
+		if len(pods) < o.replicas {
+			return fmt.Errorf("%s has %d pods", w, len(pods))
+		}
 		if err := cluster.Bind(ctx, c, w); err != nil {
 			return err
 		}
@@ -141,7 +148,7 @@ func (o *operator) owned() []metav1.OwnerReference {
 
 // updated is the number of replicas at the new revision.
 func (o *operator) updated() int {
-	if _, updating := o.Annotations[Updating]; updating {
+	if _, updating := o.Annotations[Updating]; updating || o.isBlueGreen() {
 		return 1
 	}
 	return 0

@@ -46,10 +46,15 @@ func (o *operator) create(ctx context.Context) error {
 	}
 	meta := o.Meta()
 	meta.Annotations = o.Annotations
-	object, err := json.Marshal(fields{
-		"apiVersion": o.kind.GroupVersion().String(), "kind": o.kind.Kind, "metadata": meta,
-		"spec": fields{"replicas": o.replicas, "selector": cluster.Selector(o.Name), "template": cluster.Template(o.Name, o.image, o.Pod)},
-	})
+	spec := fields{"replicas": o.replicas, "selector": cluster.Selector(o.Name), "template": cluster.Template(o.Name, o.image, o.Pod)}
+	if o.isBlueGreen() {
+		spec["replicas"] = o.replicas - o.updated()
+		spec["strategy"] = fields{"blueGreen": fields{"activeService": o.Name, "previewReplicaCount": o.updated()}}
+		if err := cluster.Create(ctx, o.client, o.activeService()); err != nil {
+			return err
+		}
+	}
+	object, err := json.Marshal(fields{"apiVersion": o.kind.GroupVersion().String(), "kind": o.kind.Kind, "metadata": meta, "spec": spec})
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,21 @@ func (o *operator) makeReplicaSets(ctx context.Context, _ []corev1.Pod) error {
 	return nil
 }
 
+func (o *operator) isBlueGreen() bool {
+	_, blueGreen := o.Annotations[BlueGreen]
+	return blueGreen
+}
+
+func (o *operator) activeService() *corev1.Service {
+	return &corev1.Service{ObjectMeta: o.Meta(), Spec: corev1.ServiceSpec{
+		Selector: map[string]string{cluster.AppLabel: o.Name, rolloutHash: oldRevision},
+		Ports:    []corev1.ServicePort{{Port: 80}},
+	}}
+}
+
+// IsPreview reports whether a pod of a BlueGreen Rollout is one that its Service does not select.
+func IsPreview(pod *corev1.Pod) bool { return pod.Labels[rolloutHash] == newRevision }
+
 func (o *operator) rolloutStatus(pods []corev1.Pod) fields {
 	ready := count(pods, kubelet.Ready)
 	status := fields{
