@@ -30,6 +30,8 @@ type Pod struct {
 	Node, Nominated string
 	// Requests is the room that the pod takes now, which a resize may have changed.
 	Requests Resources
+	// DefaultRequests counts only when the scheduler scores the node.
+	DefaultRequests DefaultRequests
 	// Claims names the PersistentVolumeClaims that it uses.
 	Claims              []string
 	Created, ReadySince time.Time
@@ -106,6 +108,7 @@ func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 		Requests: NewResources(resource.PodRequests(pod, resource.PodResourcesOptions{
 			UseStatusResources: resizing(pod), InPlacePodLevelResourcesVerticalScalingEnabled: true,
 		})),
+		DefaultRequests: DefaultRequestsOf(pod),
 	}
 	if text, ok := pod.Annotations[corev1.PodDeletionCost]; ok {
 		// The ReplicaSet controller, too, takes a cost that it cannot read as 0.

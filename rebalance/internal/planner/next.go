@@ -70,14 +70,7 @@ func (p *planner) next() Pass {
 	pass.Critical = critical
 	for _, s := range subjects {
 		pass.addRisk(p.risk(s.Workload))
-		cursor := p.cursor
 		d := p.decide(s)
-		if d.candidate != nil && pass.First == nil {
-			// The move that is really made does not rest on the shortlist.
-			if why := d.outvotedByAny(); why.Blocks() {
-				d, p.cursor = decision{why: why, pod: d.pod}, cursor
-			}
-		}
 		pass.Holds = append(pass.Holds, p.holds(s, d)...)
 		switch {
 		case d.candidate == nil && lasting(d.why.Code):
@@ -99,7 +92,7 @@ func (p *planner) next() Pass {
 }
 
 func (c *candidate) order() *Order {
-	order := &Order{Move: c.move(), PodUID: c.Victim.UID, Steer: c.steering(), Gate: c.planner.Policy.Gates()}
+	order := &Order{Move: c.move(), PodUID: c.Victim.UID, Steer: c.nodesToTaint(), Gate: c.planner.Policy.Gates()}
 	order.MayEvict = c.surgesByChoice() && c.planner.FailedStart(c.owner) == nil
 	if budgets := c.namespace().BudgetsOf(c.Victim.Labels.Set); len(budgets) > 0 {
 		order.Budget = budgets[0].Name

@@ -37,8 +37,6 @@ type planner struct {
 	stopped, exhausted reason.Why
 	// windows holds the verdict on each value of the windows mark.
 	windows map[string]reason.Why
-	// contest is nil until a move needs the scheduler's scores.
-	contest *contest
 	// spare is a layout that is no longer needed, or nil. The next one takes over its memory.
 	spare *layout
 	// cursor is where the next search for targets starts. A search that ends in a hold leaves it.

@@ -53,7 +53,7 @@ func TestShortCutsChangeNoPlan(t *testing.T) {
 	}
 }
 
-func TestShortCutsChangeNoContestInALargeCluster(t *testing.T) {
+func TestShortCutsChangeNoSteeringInALargeCluster(t *testing.T) {
 	wins, losses := 0, 0
 	for seed := range uint64(15) {
 		c := racks(seed)
@@ -82,7 +82,7 @@ func TestShortCutsChangeNoContestInALargeCluster(t *testing.T) {
 			case got.why.Code == reason.Outvoted:
 				losses++
 			case got.candidate != nil:
-				if diff := cmp.Diff(want.move(), got.move()) + cmp.Diff(want.steering(), got.steering()); diff != "" {
+				if diff := cmp.Diff(want.move(), got.move()) + cmp.Diff(want.nodesToTaint(), got.nodesToTaint()); diff != "" {
 					t.Errorf("seed %d, %s (-thorough +quick):\n%s", seed, s.Ref, diff)
 				}
 				wins++

@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -194,27 +193,6 @@ func racks(seed uint64) *clustertest.Cluster {
 		}
 	}
 	return c
-}
-
-func TestAWinOnTheShortlistIsAWinAmongAllNodes(t *testing.T) {
-	wins, losses := 0, 0
-	for seed := range uint64(8) {
-		p := newPlanner(input(racks(seed)))
-		subjects, _ := p.subjects(func(*cluster.Workload) bool { return false })
-		for _, s := range subjects {
-			switch d := p.decide(s); {
-			case d.why.Code == reason.Outvoted:
-				losses++
-			case d.candidate != nil && d.winsShortlist():
-				if wins++; d.outvotedByAny().Blocks() {
-					t.Errorf("seed %d: %s", seed, d.outvotedByAny().Message)
-				}
-			}
-		}
-	}
-	if wins < 112 || losses == 0 {
-		t.Errorf("of 224 workloads, the shortlist decided %d and %d were held", wins, losses)
-	}
 }
 
 func TestSoftlyTaintedNodesDoNotHideTheOthersInALargeCluster(t *testing.T) {

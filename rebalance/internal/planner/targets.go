@@ -55,7 +55,7 @@ func (c *candidate) search(ceiling int) {
 		}
 	}
 	if found {
-		c.targets = c.likeliest(wanted)
+		c.targets = c.checks[0].Scores(wanted).Best(wanted, maxListedTargets)
 	}
 }
 
@@ -117,41 +117,14 @@ func (c *candidate) concession(host *cluster.Host) string {
 	return ""
 }
 
-// likeliest returns the wanted nodes that the scheduler is likeliest to pick, in that order.
-func (c *candidate) likeliest(wanted nodeset.Set) []*cluster.Host {
-	snapshot, preference := c.planner.cluster, c.checks[0].Preference()
-	type scored struct {
-		host   *cluster.Host
-		taints int
-		liking int64
-	}
-	var scores []scored
-	alike := c.partition()
-	preference.Distinguish(alike)
-	for first, class := range alike.Classes(wanted) {
-		taints, liking := c.SoftTaints(first), preference.Of(first)
-		for _, host := range snapshot.LeastLoaded(class, maxListedTargets) {
-			scores = append(scores, scored{host, taints, liking})
-		}
-	}
-	slices.SortFunc(scores, func(a, b scored) int {
-		return cmp.Or(a.taints-b.taints, cmp.Compare(b.liking, a.liking), cmp.Compare(snapshot.Load(a.host), snapshot.Load(b.host)), a.host.Index-b.host.Index)
-	})
-	hosts := make([]*cluster.Host, min(len(scores), maxListedTargets))
-	for i := range hosts {
-		hosts[i] = scores[i].host
-	}
-	return hosts
-}
-
-// hazards returns the bad nodes that the scheduler could pick, but for those that are shunned.
+// hazards returns the bad nodes that the scheduler could pick, but for those that it avoids already.
 func (c *candidate) hazards() nodeset.Set {
 	suspects := c.planner.unhealthy
 	if c.MayFailToStart() || len(c.architectures) > 0 || c.risksSpot() {
 		suspects = c.planner.cluster.AllNodes()
 	}
 	return c.partition().Where(suspects, func(host *cluster.Host) bool {
-		return c.bad(host) && !c.shunned(host) && slices.ContainsFunc(c.checks, func(check *scheduling.Check) bool { return check.Node(host).Fits() })
+		return c.bad(host) && !c.avoidedAlready(host) && slices.ContainsFunc(c.checks, func(check *scheduling.Check) bool { return check.Node(host).Fits() })
 	})
 }
 

@@ -48,6 +48,8 @@ type Check struct {
 	repulsion  repulsion
 	skews      []skew
 	volumes    volumeNeeds
+	// soft is nil until nodes are scored.
+	soft *softRules
 }
 
 // At prepares to judge nodes.
@@ -112,7 +114,7 @@ func (k *Check) Distinguish(l *nodeset.Partition) {
 	l.Isolate(k.Source)
 	l.Isolate(c.Host(k.Pod.Spec.NodeName))
 	l.IsolateAll(c.nodesWith(trait{kind: "nominees"}, func(host *cluster.Host) bool { return len(host.Nominees) > 0 }))
-	l.Split(k.tolerance().alike.Sets()...)
+	l.Split(k.tolerance().classes.Sets()...)
 	l.Split(c.outage.closed, k.selects, k.roomy(yielding{}))
 	k.splitByPorts(l)
 	k.splitByAbilities(l)
@@ -162,8 +164,8 @@ func (k *Check) selectorFit(host *cluster.Host) Rejection {
 func (k *Check) room(host *cluster.Host) Rejection {
 	now := k.cluster.current(host)
 	pods, requested := len(now.Pods), now.Requested
-	if k.moment == Gone && host == k.Source && k.cluster.HostOf(k.Victim) == host {
-		pods, requested = pods-1, requested.Minus(k.taken())
+	if k.victimHasLeft(host) {
+		pods, requested = pods-1, requested.Minus(k.victimRequests())
 	}
 	for _, pod := range k.nominees(host) {
 		pods, requested = pods+1, requested.Plus(pod.Requests)
@@ -225,6 +227,16 @@ func (k *Check) occupants(host *cluster.Host) []*cluster.Pod {
 }
 
 func (k *Check) isGone(pod *cluster.Pod) bool { return pod == k.Victim && k.moment == Gone }
+
+// isTerminating reports whether a pod is on its way out at this moment. No spread rule counts it then.
+func (k *Check) isTerminating(pod *cluster.Pod) bool {
+	return pod.Terminating || pod == k.Victim && k.moment == Terminating
+}
+
+// victimHasLeft reports whether a node's pods include the victim, though at this moment it is gone.
+func (k *Check) victimHasLeft(host *cluster.Host) bool {
+	return k.moment == Gone && host == k.Source && k.cluster.HostOf(k.Victim) == host
+}
 
 // bound yields the pods on nodes that a term selects at this moment, each with its node.
 func (k *Check) bound(term cluster.Term) iter.Seq2[*cluster.Pod, *cluster.Host] {

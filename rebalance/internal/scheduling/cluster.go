@@ -36,6 +36,10 @@ type Cluster struct {
 	byTaints    *nodeset.Level
 	tolerances  map[string]*tolerance
 	traits      map[trait]nodeset.Set
+	services    map[string][]*cluster.Service
+	scoredTerms termIndex[scoredTerm]
+	resources   *resourceIndex
+	order       []*cluster.Host
 }
 
 // New returns the cluster with every pod where the snapshot has it.

@@ -150,3 +150,13 @@ func (c *Cluster) attachedTo(host *cluster.Host) []*cluster.Volume {
 	}
 	return c.attachments[host.Name]
 }
+
+func (c *Cluster) servicesIn(namespace string) []*cluster.Service {
+	if c.services == nil {
+		c.services = map[string][]*cluster.Service{}
+		for key, service := range c.Services {
+			c.services[key.Namespace] = append(c.services[key.Namespace], service)
+		}
+	}
+	return c.services[namespace]
+}

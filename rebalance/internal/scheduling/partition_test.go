@@ -43,7 +43,7 @@ func TestOneNodeStandsForItsClass(t *testing.T) {
 			}
 			return rules, [2]int64{int64(k.SoftTaints(host)), liking.Of(host)}
 		}
-		alike, liking := quick.Partition(), quick.Preference()
+		alike, liking := quick.Partition(), quick.Attraction()
 		liking.Distinguish(alike)
 		left := len(quick.cluster.Hosts)
 		for first, class := range alike.Classes(quick.cluster.AllNodes()) {
@@ -95,16 +95,22 @@ func TestNoNodeOnWhichPreemptionWorksIsPassedOver(t *testing.T) {
 	}
 }
 
-func TestLeastLoadedIsTheStartOfASortByLoad(t *testing.T) {
-	eachCheck(t, 100, func(k, _ *Check) error {
-		c := k.cluster
-		load := func(host *cluster.Host) float64 {
-			now := c.current(host)
-			return float64(now.Requested.MilliCPU)/float64(host.Allocatable.MilliCPU) + float64(now.Requested.Memory)/float64(host.Allocatable.Memory)
-		}
-		want := slices.SortedStableFunc(k.selects.All(), func(a, b *cluster.Host) int { return cmp.Compare(load(a), load(b)) })
-		if got := c.LeastLoaded(k.selects, 10); !slices.Equal(got, want[:min(len(want), 10)]) {
-			return fmt.Errorf("got %v, want the start of %v", got, want)
+func TestScoresAreTheSameForAClassAndForEachNode(t *testing.T) {
+	eachCheck(t, 200, func(k, _ *Check) error {
+		scores := k.Scores(k.cluster.AllNodes())
+		apartFromResources := func(host *cluster.Host) int64 { return scores.Of(host) - k.resourceScore(host) }
+		for first, class := range k.softRules().classes().Classes(k.cluster.AllNodes()) {
+			for host := range class.All() {
+				if apartFromResources(host) != apartFromResources(first) {
+					return fmt.Errorf("%s stands for %s, which has other scores", first.Name, host.Name)
+				}
+			}
+			want := slices.SortedStableFunc(class.All(), func(a, b *cluster.Host) int {
+				return cmp.Compare(k.cluster.rank(a, scores.Of(a)), k.cluster.rank(b, scores.Of(b)))
+			})
+			if got := k.bestByResources(class, 1); got[0] != want[0] {
+				return fmt.Errorf("the best of its class is %s, want %s", got[0].Name, want[0].Name)
+			}
 		}
 		return nil
 	})

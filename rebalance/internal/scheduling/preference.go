@@ -42,14 +42,9 @@ func (p Preference) Distinguish(l *nodeset.Partition) {
 	}
 }
 
-// Preference goes by the pod's soft affinities and anti-affinities.
-func (k *Check) Preference() Preference { return k.preference(true) }
-
-// Attraction is Preference without the anti-affinities.
-func (k *Check) Attraction() Preference { return k.preference(false) }
-
-func (k *Check) preference(withAnti bool) Preference {
-	return Preference{k.cluster, k.podPreference(withAnti), k.nodePreference(), k.preferredNodes()}
+// Attraction returns how much the pod's preferred node and pod affinities, without the anti-affinities, like each node.
+func (k *Check) Attraction() Preference {
+	return Preference{cluster: k.cluster, pods: k.podPreference(false), nodes: k.nodePreference(), terms: k.preferredNodes()}
 }
 
 // tally is an amount for each domain of some levels.

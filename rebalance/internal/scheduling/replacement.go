@@ -31,8 +31,10 @@ type model struct {
 	// template is nil where the controller is only inferred.
 	template *corev1.Pod
 	requests cluster.Resources
-	ports    []corev1.ContainerPort
-	systems  *nodeset.Level
+	// defaultRequests is what scoring adds to the requests.
+	defaultRequests usage
+	ports           []corev1.ContainerPort
+	systems         *nodeset.Level
 	// selects is the nodes that the node selector and node affinity allow.
 	selects nodeset.Set
 	// tolerated is nil until tolerance is asked.
@@ -57,6 +59,7 @@ func (c *Cluster) Replacement(workload *cluster.Workload, victim *cluster.Pod) *
 	m.resize()
 	m.applyRuntimeClass()
 	m.requests = cluster.NewResources(resource.PodRequests(m.Pod, resource.PodResourcesOptions{}))
+	m.defaultRequests = usageOfDefaults(cluster.DefaultRequestsOf(m.Pod))
 	m.ports, m.systems = victim.HostPorts, c.Level(corev1.LabelOSStable)
 	m.selects = c.selection(&m.Pod.Spec)
 	m.runtime = m.runtimeNeeds()
@@ -84,8 +87,8 @@ func (r *Replacement) WithSpreads(constraints []corev1.TopologySpreadConstraint)
 	return &Replacement{model: &m, Victim: r.Victim, Source: r.Source}
 }
 
-// taken returns the room that the victim takes.
-func (r *Replacement) taken() cluster.Resources {
+// victimRequests returns the room that the victim takes.
+func (r *Replacement) victimRequests() cluster.Resources {
 	if r.cluster.Moved(r.Victim) {
 		return r.requests
 	}

@@ -69,6 +69,9 @@ func (m *model) roomy(y yielding) nodeset.Set {
 	return nodes
 }
 
+// maxLoad is the Load of a full node.
+const maxLoad = 2
+
 // Load returns the share of a node's CPU and memory that is requested, from 0 to 2.
 func (c *Cluster) Load(host *cluster.Host) float64 { return c.loads[host.Index] }
 
@@ -79,9 +82,7 @@ func (c *Cluster) weigh(host *cluster.Host) {
 	for _, amounts := range c.supplies {
 		amounts.Invalidate(host)
 	}
-}
-
-// LeastLoaded returns up to count of some nodes, by Load and then by name.
-func (c *Cluster) LeastLoaded(nodes nodeset.Set, count int) []*cluster.Host {
-	return nodeset.Lowest(nodes, c.loads, count)
+	if c.resources != nil {
+		c.resources.invalidate(host)
+	}
 }

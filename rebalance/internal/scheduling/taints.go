@@ -72,9 +72,9 @@ func (c *Cluster) ByTaints(passes func(*cluster.Host) bool) nodeset.Set {
 
 // tolerance is what one list of tolerations makes of the nodes.
 type tolerance struct {
-	// barred have a hardTaint, and alike parts nodes by that, by their cordon and by SoftTaints.
-	barred nodeset.Set
-	alike  *nodeset.Partition
+	// barred have a hardTaint, and classes parts nodes by that, by their cordon and by SoftTaints.
+	barred  nodeset.Set
+	classes *nodeset.Partition
 }
 
 func (m *model) tolerance() *tolerance {
@@ -84,12 +84,12 @@ func (m *model) tolerance() *tolerance {
 	c, key := m.cluster, cluster.Fingerprint(corev1.PodSpec{Tolerations: m.Pod.Spec.Tolerations})
 	if c.tolerances[key] == nil {
 		t := &tolerance{c.ByTaints(func(host *cluster.Host) bool { return m.hardTaint(host) != nil }), c.NewPartition()}
-		t.alike.Split(t.barred, c.ByTaints(func(host *cluster.Host) bool { return host.Cordoned }))
+		t.classes.Split(t.barred, c.ByTaints(func(host *cluster.Host) bool { return host.Cordoned }))
 		soft := map[nodeset.Domain]int{}
 		for domain, hosts := range c.taintLevel().Members() {
 			soft[domain] = m.SoftTaints(hosts[0])
 		}
-		nodeset.SplitByAmount(t.alike, c.taintLevel(), soft)
+		nodeset.SplitByAmount(t.classes, c.taintLevel(), soft)
 		c.tolerances[key] = t
 	}
 	m.tolerated = c.tolerances[key]

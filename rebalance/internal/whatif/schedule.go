@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
-	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -112,7 +109,7 @@ func (s *simulation) chooseNode(d *displacedPod) *cluster.Host {
 	if len(fitting) == 0 {
 		return nil
 	}
-	return s.likeliest(d, check, fitting)
+	return s.likeliest(check, fitting)
 }
 
 // sampleFitting returns as many nodes that fit as the scheduler would compare.
@@ -140,26 +137,14 @@ func (s *simulation) nextHost() *cluster.Host {
 	return hosts[s.cursor]
 }
 
-// likeliest goes by the default scheduler's scores, from the strongest to the weakest.
-func (s *simulation) likeliest(d *displacedPod, check *scheduling.Check, hosts []*cluster.Host) *cluster.Host {
+// likeliest returns the node with the highest of the default scheduler's scores.
+func (s *simulation) likeliest(check *scheduling.Check, hosts []*cluster.Host) *cluster.Host {
 	if len(hosts) == 1 || s.profile().loadOnly {
 		return slices.MinFunc(hosts, func(a, b *cluster.Host) int { return cmp.Compare(s.cluster.Load(a), s.cluster.Load(b)) })
 	}
-	preference, zones := check.Preference().Of, s.cluster.Level(corev1.LabelTopologyZone)
-	onNode, inZone := map[*cluster.Host]int{}, map[nodeset.Domain]int{}
-	for _, pod := range d.workload.Replicas {
-		if host := s.cluster.HostOf(pod); host != nil {
-			onNode[host]++
-			inZone[zones.Of(host)]++
-		}
-	}
-	var best *cluster.Host
-	var lowest [4]float64
+	sample := s.cluster.NoNodes()
 	for _, host := range hosts {
-		cost := [...]float64{float64(check.SoftTaints(host)), -float64(preference(host)), float64(onNode[host] + inZone[zones.Of(host)]), s.cluster.Load(host)}
-		if best == nil || slices.Compare(cost[:], lowest[:]) < 0 {
-			best, lowest = host, cost
-		}
+		sample.Add(host)
 	}
-	return best
+	return check.Scores(sample).Best(sample, 1)[0]
 }

@@ -118,7 +118,19 @@ func (l *Level) Named(names ...string) Set {
 
 // CountDomains counts the domains that have a node of a set.
 func (l *Level) CountDomains(nodes Set) int {
+	const fewNodes = 100
 	count := 0
+	// In a large set each domain soon shows a member. A small one is quicker to go through by itself.
+	if nodes.Len() <= fewNodes {
+		seen := make([]bool, len(l.Names))
+		for host := range nodes.All() {
+			if domain := l.Of(host); domain != Nowhere && !seen[domain] {
+				seen[domain] = true
+				count++
+			}
+		}
+		return count
+	}
 	for _, members := range l.members {
 		if slices.ContainsFunc(members, nodes.Has) {
 			count++

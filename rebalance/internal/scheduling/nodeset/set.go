@@ -15,7 +15,7 @@ import (
 const wordBits = 64
 
 // Set is a set of one cluster's nodes, a bit for each. Like a map, a copy is the same set.
-// Add, Join, Keep, Remove and Clear change it, so call them only on a set that you made or cloned.
+// Add, Delete, Join, Keep, Remove and Clear change it, so call them only on a set that you made or cloned.
 type Set struct {
 	hosts []*cluster.Host
 	words []uint64
@@ -37,6 +37,11 @@ func (s Set) Add(host *cluster.Host) {
 	if host != nil {
 		s.words[host.Index/wordBits] |= 1 << (host.Index % wordBits)
 	}
+}
+
+// Delete removes a node.
+func (s Set) Delete(host *cluster.Host) {
+	s.words[host.Index/wordBits] &^= 1 << (host.Index % wordBits)
 }
 
 // Join adds the nodes of another set.
