@@ -152,7 +152,7 @@ metrics:
     labels:
       grafana_dashboard: "1"
 
-# The memory request is enough for 30,000 pods. For more, see docs/performance.md.
+# The memory request is enough for 30,000 pods. For more, see docs/reference/performance.md.
 resources:
   requests:
     cpu: 50m

@@ -79,12 +79,12 @@ func TestPodsMayBePatchedByDefaultOnlyUnderAPolicy(t *testing.T) {
 }
 
 func TestEveryReadIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/permissions.md")
+	page, err := os.ReadFile("../../docs/reference/permissions.md")
 	must(t, err)
 	_, reads := rights(t, render(t))
 	for _, read := range reads {
 		if resource := strings.Fields(read)[0]; !strings.Contains(string(page), "`"+resource+"`") {
-			t.Errorf("docs/permissions.md does not say why %s are read", resource)
+			t.Errorf("docs/reference/permissions.md does not say why %s are read", resource)
 		}
 	}
 }
