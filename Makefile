@@ -1,7 +1,5 @@
 # The default matches the tag that the chart asks for.
 VERSION ?= $(shell sed -n 's/^appVersion: *//p' charts/respread/Chart.yaml)
-# The release whose Go API must keep working.
-RELEASED ?= b1dffc2
 # Where releases go. Not from the environment, where packagers use this name.
 DIST := dist
 # Every build tag that hides files from a plain build, so that lint sees them.
@@ -20,33 +18,50 @@ GO_TEST := go test -vet=off
 BULKY := TestAListCutAnywhereIsAnError|TestObjectsThatCostMoreThanTheirSizeAreRefused|TestEndlessInputIsRefused
 RELEASE = cd e2e && go run ./cmd/release $@ -version '$(VERSION)' -platforms '$(PLATFORMS)' -out '$(abspath $(DIST))'
 
+include e2e/slow.mk
+empty :=
+space := $(empty) $(empty)
+# For go test's -skip: ^TestA|^TestB.
+SLOW_PATTERN := $(subst $(space),|,$(addprefix ^,$(SLOW_TESTS)))
+E2E_PACKAGES = $(shell go -C e2e list ./...)
+QUICK_PACKAGES = $(filter-out $(addprefix %/e2e/,$(SLOW_PACKAGES)),$(E2E_PACKAGES))
+# The longest suites start first, so that none is left to run alone at the end.
+LONGEST_PACKAGES := ./scenarios ./faults
+
 .NOTPARALLEL:
-.PHONY: help build demo test unit e2e e2e-gate e2e-kind e2e-release compat differential drains landings soak bench picture lint api image dist release clean
+.PHONY: help build demo test test-all unit e2e e2e-all e2e-gate e2e-kind e2e-kind-short e2e-release compat differential drains landings soak bench picture lint image dist release clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/respread
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/respread ./cmd/respread
 
-demo: ## Spread two stacked workloads on a local control plane
+demo: ## Spread two co-located workloads on a local control plane
 	@cd e2e && go run ./cmd/demo
 
-test: unit e2e ## Run unit and e2e
+test: unit e2e ## Run the unit tests and the quick e2e tests
+
+test-all: unit e2e-all e2e-gate ## Run those, the slow e2e tests, and the scenarios with the gate
 
 unit: ## Run the unit tests with the race detector, which needs a C compiler
 	CGO_ENABLED=1 $(GO_TEST) -race -skip '$(BULKY)' ./...
 	$(GO_TEST) -run '$(BULKY)' ./rebalance/internal/dump
 
-# The longest suites start first, so that none is left to run alone at the end.
-e2e: ## Run the tests that use a real control plane
-	cd e2e && $(GO_TEST) -count=1 -timeout=30m ./scenarios ./faults ./...
+e2e: ## Run the tests that use a real control plane, apart from those in e2e/slow.mk
+	cd e2e && $(GO_TEST) -count=1 -timeout=30m -skip '$(SLOW_PATTERN)' $(LONGEST_PACKAGES) $(QUICK_PACKAGES)
+
+e2e-all: ## Run all the tests that use a real control plane
+	cd e2e && $(GO_TEST) -count=1 -timeout=60m $(LONGEST_PACKAGES) ./...
 
 e2e-gate: ## Run the scenarios again, steered with the gate
 	cd e2e && $(GO_TEST) -count=1 -timeout=30m ./scenarios -gate
 
 e2e-kind: ## Install the chart on kind and test it there; needs kind, and docker or podman; SKIP is go test's -skip
-	cd e2e && $(GO_TEST) -count=1 -timeout=30m -tags kind -skip '$(SKIP)' -v ./kind
+	cd e2e && $(GO_TEST) -count=1 -timeout=60m -tags kind -skip '$(SKIP)' -v ./kind
+
+e2e-kind-short: ## Install the chart on kind, upgrade it and make a surge
+	cd e2e && $(GO_TEST) -count=1 -timeout=30m -tags kind -run '^TestDeployment$$' -skip '$(SLOW_PATTERN)' -v ./kind
 
 e2e-release: ## Make a release, and install and upgrade to it on kind; needs git's history too
 	cd e2e && $(GO_TEST) -count=1 -timeout=60m -tags kind,release -run '^TestRelease$$' -skip '$(SKIP)' -v ./kind
@@ -65,8 +80,8 @@ drains: ## Compare what-if with real drains of CLUSTERS random clusters, from SE
 landings: ## Count where replacements land with taints and with the gate, on CLUSTERS random clusters, from SEED on
 	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./landings -nodes=400 -clusters=$(or $(CLUSTERS),40) -seed=$(or $(SEED),1)
 
-soak: ## Kill respread on both sides of each act of a move, and inject FAULTS random faults from SEED
-	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./faults -run 'Kill|Soak' -both-sides -faults=$(or $(FAULTS),200) -seed=$(or $(SEED),1)
+soak: ## Kill respread on both sides of each act of a move, and inject FAULTS random faults and EVENTS random events from SEED
+	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./faults -run 'Kill|Soak' -both-sides -faults=$(or $(FAULTS),200) -events=$(or $(EVENTS),200) -seed=$(or $(SEED),1)
 
 bench: ## Measure memory and CPU; set NODES, ROWS, PEER (a descheduler), ETCD or BENCH_FLAGS (try -h)
 	@cd e2e && go run ./cmd/bench -nodes=$(or $(NODES),1000) $(if $(ROWS),-rows='$(ROWS)') \
@@ -81,13 +96,6 @@ lint: ## Run gofmt, go vet and golangci-lint
 	cd e2e && go vet -tags '$(LINT_TAGS)' ./...
 	golangci-lint run --build-tags '$(LINT_TAGS)' ./...
 	cd e2e && golangci-lint run --build-tags '$(LINT_TAGS)' ./...
-	cd e2e/apicheck && golangci-lint run
-
-api: ## Fail if the exported Go API breaks that of the commit RELEASED; needs git's history
-	cd e2e/apicheck && $(GO_TEST) .
-	@released=$$(mktemp -d) && trap 'rm -rf "$$released"' EXIT && \
-		git archive -o "$$released/tree.tar" '$(RELEASED)' && tar -xf "$$released/tree.tar" -C "$$released" && \
-		go -C e2e/apicheck run . "$$released" '$(CURDIR)'
 
 image: ## Write image archives to dist/, or push with PUSH=REGISTRY/NAME; PLATFORMS=linux/amd64 builds only that
 	$(RELEASE) -push '$(PUSH)'

@@ -4,46 +4,20 @@ on:
   push:
     branches: [main]
   pull_request:
-  # New vulnerabilities are found in old code.
-  schedule:
-    - cron: "17 4 * * 1"
-  workflow_call:
 
 permissions:
   contents: read
 
 jobs:
-  check:
-    name: ${{ matrix.name }}
-    runs-on: ubuntu-24.04
-    timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - {name: Lint and tests, command: .ci/run}
-          - {name: kind, command: make e2e-kind, kind: true}
-          - {name: Release on kind, command: make e2e-release, kind: true}
-          - {name: Older Kubernetes and Helm, command: make compat}
-          - {name: Vulnerabilities, command: go run golang.org/x/vuln/cmd/govulncheck@latest ./...}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          # The tests build the last release from git's history.
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: actions/setup-go@b7ad1dad31e06c5925ef5d2fc7ad053ef454303e # v7.0.0
-        with:
-          # Not go.mod's version, which is the oldest that works and lacks later security fixes.
-          go-version: 1.26.x
-          check-latest: true
-          cache-dependency-path: "**/go.sum"
-      - name: Install kind
-        if: matrix.kind
-        run: go install sigs.k8s.io/kind@v0.33.0
-      - run: ${{ matrix.command }}
-        env:
-          KIND_NODE_IMAGE: kindest/node:v1.34.3
-          # The runner has its own kubectl and helm, at versions that change.
-          E2E_KUBERNETES: 1.34.3
-          E2E_HELM: 4.2.0
+  test:
+    name: Lint and tests
+    uses: ./.github/workflows/check.yaml
+    with:
+      command: .ci/run
+
+  kind:
+    name: Short run on kind
+    uses: ./.github/workflows/check.yaml
+    with:
+      command: make e2e-kind-short
+      kind: true

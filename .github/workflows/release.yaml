@@ -8,11 +8,11 @@ permissions:
   contents: read
 
 jobs:
-  ci:
-    uses: ./.github/workflows/ci.yaml
+  checks:
+    uses: ./.github/workflows/nightly.yaml
 
   release:
-    needs: ci
+    needs: checks
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     permissions:
