@@ -26,7 +26,9 @@ type app struct {
 func newApp() *app {
 	kube := genericclioptions.NewConfigFlags(false)
 	// A nil field gets no flag. Nothing is cached, and the other two are settings.
-	kube.CacheDir, kube.KubeConfig, kube.Context = nil, nil, nil
+	kube.CacheDir = nil
+	kube.KubeConfig = nil
+	kube.Context = nil
 	return &app{kube: kube}
 }
 
@@ -44,7 +46,11 @@ func (a *app) load(cmd *cobra.Command, _ []string) error {
 	a.kube.KubeConfig, a.kube.Context = &settings.Kubeconfig, &settings.Context
 	a.log = a.newLogger(cmd.ErrOrStderr(), slog.HandlerOptions{Level: settings.LogLevel})
 
-	// client-go logs as errors much that it goes on to mend. What lasts, respread reports itself.
+	for _, fault := range settings.Ignored {
+		a.log.Warn("ignoring a fault in the settings; run would refuse them", "error", fault)
+	}
+
+	// client-go logs as errors much that it goes on to fix. What lasts, respread reports itself.
 	libraries := slog.New(slog.DiscardHandler)
 	if settings.LogLevel <= slog.LevelDebug {
 		libraries = a.newLogger(cmd.ErrOrStderr(), slog.HandlerOptions{ReplaceAttr: asDebug}).With("logger", "client-go")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -41,6 +42,15 @@ func (a *app) restConfig() (*rest.Config, error) {
 	return cluster, nil
 }
 
+// currentNamespace returns the one that kubectl would use.
+func (a *app) currentNamespace() (string, error) {
+	namespace, _, err := a.kube.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return "", fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	return cmp.Or(namespace, metav1.NamespaceDefault), nil
+}
+
 // connect returns a cluster that answers and accepts the credentials.
 func (a *app) connect(ctx context.Context) (*rest.Config, error) {
 	cluster, err := a.restConfig()
@@ -55,7 +65,8 @@ func (a *app) connect(ctx context.Context) (*rest.Config, error) {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	// The time may go on a login that the plugin asks for.
-	if err = probe(ctx, cluster); errors.Is(err, context.DeadlineExceeded) {
+	err = probe(ctx, cluster)
+	if errors.Is(err, context.DeadlineExceeded) {
 		guard.abandoned.Wait()
 		err = probe(ctx, cluster)
 	}

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/respread/respread/cmd/respread/internal/config"
@@ -14,57 +11,73 @@ import (
 
 // historyFilter lets everything through for a field that is empty.
 type historyFilter struct {
-	workload state.Workload
-	outcomes []string
+	subject  subject
+	outcomes []state.Outcome
 	since    time.Time
 }
 
-func outcomeNames() (names []string) {
-	for _, outcome := range append(state.Outcomes(), inFlight) {
-		names = append(names, string(outcome))
-	}
-	return names
-}
+func knownOutcomes() []state.Outcome { return append(state.Outcomes(), inFlight) }
 
-// complete checks what the flags have set, and adds the workload.
-func (f *historyFilter) complete(workload string, args []string, namespace string) (err error) {
-	for _, outcome := range f.outcomes {
-		if !slices.Contains(outcomeNames(), outcome) {
-			return fmt.Errorf("--outcome: %q is not one of %s", outcome, strings.Join(outcomeNames(), ", "))
+func (f *historyFilter) setOutcomes(names []string) error {
+	for _, name := range names {
+		outcome, err := config.ParseChoice(name, knownOutcomes())
+		if err != nil {
+			return fmt.Errorf("--outcome: %w", err)
 		}
+		f.outcomes = append(f.outcomes, outcome)
 	}
-	if len(args) > 0 {
-		if workload != "" {
-			return errors.New("name the workload once: as an argument or with --workload")
-		}
-		workload = args[0]
-	}
-	f.workload.Namespace = namespace
-	if workload != "" {
-		f.workload, err = parseWorkload(workload, namespace)
-	}
-	return err
+	return nil
 }
 
 func (f *historyFilter) setSince(text string) (err error) {
+	f.since, err = parseSince(text)
+	return err
+}
+
+// parseSince reads a time, a date, or an age. No text means no limit.
+func parseSince(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if f.since, err = time.Parse(layout, text); err == nil || text == "" {
-			return nil
+		if since, err := time.Parse(layout, text); err == nil {
+			return since, nil
 		}
 	}
 	age, err := config.ParseDuration(text)
 	if err != nil {
-		return fmt.Errorf("%w; or give a time such as 2026-03-01 or 2026-03-01T12:00:00Z", err)
+		return time.Time{}, fmt.Errorf("%w; or give a time such as 2026-03-01 or 2026-03-01T12:00:00Z", err)
 	}
-	f.since = time.Now().Add(-age)
-	return nil
+	return time.Now().Add(-age), nil
 }
 
-func (f *historyFilter) matches(m state.Move) bool {
-	allows := func(want, got string) bool { return want == "" || want == got }
-	return allows(f.workload.Kind, m.Workload.Kind) &&
-		allows(f.workload.Namespace, m.Workload.Namespace) &&
-		allows(f.workload.Name, m.Workload.Name) &&
-		(len(f.outcomes) == 0 || slices.Contains(f.outcomes, string(cmp.Or(m.Outcome, inFlight)))) &&
-		!m.Started.Before(f.since)
+// apply returns the part of a history that was asked for.
+func (f *historyFilter) apply(all history) history {
+	shown := history{Cluster: all.Cluster, Sources: all.Sources, Events: all.Events}
+	for _, move := range all.Moves {
+		if f.wantsMove(move) {
+			shown.Moves = append(shown.Moves, published(move))
+		}
+	}
+	for _, suspension := range all.Suspensions {
+		if f.wantsSuspension(suspension) {
+			shown.Suspensions = append(shown.Suspensions, suspension)
+		}
+	}
+	return shown
+}
+
+func (f *historyFilter) wantsMove(m state.Move) bool {
+	if len(f.outcomes) > 0 && !slices.Contains(f.outcomes, outcomeOf(m)) {
+		return false
+	}
+	return f.subject.coversMove(m) && !m.Started.Before(f.since)
+}
+
+// wantsSuspension is false when the question is about certain moves.
+func (f *historyFilter) wantsSuspension(s state.Suspension) bool {
+	if f.subject.Name != "" || len(f.outcomes) > 0 {
+		return false
+	}
+	return s.End().IsZero() || !s.End().Before(f.since)
 }

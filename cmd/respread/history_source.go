@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/respread/respread/state"
 )
@@ -20,73 +20,119 @@ type source string
 const (
 	fromFile    source = "file"
 	fromJournal source = "journal"
+	fromEvents  source = "events"
 )
 
-// storedMoves is the content of a state file.
-type storedMoves map[state.Cluster][]state.Move
+// historyFile is the content of a state file: the history of each of its clusters.
+type historyFile []history
 
-// readHistory gathers the moves of exactly one cluster.
-func (a *app) readHistory(ctx context.Context, clusterID string) (history, error) {
-	stored, err := (&state.History{Path: a.settings.State}).Read()
-	if clusterID != "" && err == nil {
-		return storedMoves(stored).only(func(c state.Cluster) bool { return c.ID == clusterID })
-	}
-	if err != nil && (clusterID != "" || !errors.Is(err, fs.ErrNotExist)) {
+// readHistory gathers the past of exactly one cluster. The namespace is where to look for Events, if it comes to that.
+func (a *app) readHistory(ctx context.Context, clusterID, namespace string) (history, error) {
+	file, err := readHistoryFile(a.settings.State)
+	noFile := errors.Is(err, fs.ErrNotExist)
+	if err != nil && (clusterID != "" || !noFile) {
 		return history{}, err
 	}
-	cluster, core, liveErr := a.identifyCluster(ctx)
+	if clusterID != "" {
+		return file.only(func(c state.Cluster) bool { return c.ID == clusterID })
+	}
+
+	h, liveErr := a.readLiveHistory(ctx, file, namespace)
 	switch {
-	case liveErr == nil:
-		return a.withJournal(ctx, core, cluster, stored)
-	case ctx.Err() != nil:
-		return history{}, liveErr
-	case err != nil:
+	case liveErr == nil || ctx.Err() != nil:
+		return h, liveErr
+	case noFile:
 		return history{}, fmt.Errorf("there is no history file at %q, and the journal cannot be read: %w", a.settings.State, liveErr)
+	case slices.Contains(h.Sources, fromFile):
+		a.log.Warn("showing the history file alone", "error", liveErr)
+		return h, nil
+	case h.Cluster.ID != "":
+		return history{}, liveErr
 	}
-	return a.withoutCluster(stored, liveErr)
+	return a.withoutCluster(file, liveErr)
 }
 
-func (a *app) identifyCluster(ctx context.Context) (state.Cluster, corev1client.CoreV1Interface, error) {
-	cluster, client, err := a.connectBriefly(ctx)
+func readHistoryFile(path string) (historyFile, error) {
+	stored := &state.History{Path: path}
+	moves, err := stored.Read()
 	if err != nil {
-		return state.Cluster{}, nil, err
+		return nil, err
 	}
-	namespace, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return state.Cluster{}, nil, fmt.Errorf("identify the cluster: %w", err)
+	var file historyFile
+	for cluster := range moves {
+		suspensions, err := stored.ReadSuspensions(cluster.ID)
+		if err != nil {
+			return nil, err
+		}
+		file = append(file, history{Cluster: cluster, Sources: []source{fromFile}, Moves: moves[cluster], Suspensions: suspensions})
 	}
-	return state.Cluster{ID: string(namespace.UID), Server: cluster.Host}, client.CoreV1(), nil
+	return file, nil
 }
 
-func (a *app) withJournal(ctx context.Context, core corev1client.CoreV1Interface, cluster state.Cluster, stored storedMoves) (history, error) {
-	h, absent := stored.only(func(c state.Cluster) bool { return c.ID == cluster.ID })
-	h.Cluster = cluster
-	if absent != nil && len(stored) > 0 {
-		a.log.Info("the history file holds only other clusters; --cluster-id shows one", "clusters", stored.describe())
-	}
-	journal, err := state.NewJournalStore(core, a.settings.LockNamespace).Read(ctx)
-	switch {
-	case err == nil:
-		h.Sources, h.Moves = append(h.Sources, fromJournal), merge(h.Moves, journal)
-	case errors.Is(err, state.ErrNoJournal):
-	case absent != nil:
+// readLiveHistory adds what the cluster knows to the file's part for it. With an error, it returns as much as it had by then.
+func (a *app) readLiveHistory(ctx context.Context, file historyFile, namespace string) (history, error) {
+	config, client, err := a.connectBriefly(ctx)
+	if err != nil {
 		return history{}, err
-	default:
-		a.log.Warn("showing the history file alone", "error", err)
 	}
+	h := history{Cluster: state.Cluster{Server: config.Host}}
+	err = a.addJournal(ctx, client, file, &h)
+	if !apierrors.IsForbidden(err) {
+		return h, err
+	}
+
+	events, eventsErr := a.readEvents(ctx, client, namespace)
+	if eventsErr != nil {
+		return h, errors.Join(err, eventsErr)
+	}
+	// This user may be unable to identify the cluster, which leaves its address to go by.
+	if h.Cluster.ID == "" {
+		if stored, err := file.only(func(c state.Cluster) bool { return c.Server == config.Host }); err == nil {
+			h = stored
+		}
+	}
+	h.Sources = append(h.Sources, fromEvents)
+	h.Events = events
+	h.Moves = mergeMoves(h.Moves, events.moves)
 	return h, nil
 }
 
+// addJournal identifies the cluster, and fills its history from the file and the journal.
+func (a *app) addJournal(ctx context.Context, client kubernetes.Interface, file historyFile, h *history) error {
+	system, err := client.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("identify the cluster: %w", err)
+	}
+	cluster := state.Cluster{ID: string(system.UID), Server: h.Cluster.Server}
+	*h, err = file.only(func(c state.Cluster) bool { return c.ID == cluster.ID })
+	if err != nil && len(file) > 0 {
+		a.log.Info("the history file holds only other clusters; --cluster-id shows one", "clusters", file.describe())
+	}
+	h.Cluster = cluster
+
+	journal, err := state.NewJournalStore(client.CoreV1(), a.settings.LockNamespace).Read(ctx)
+	if errors.Is(err, state.ErrNoJournal) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	h.Sources = append(h.Sources, fromJournal)
+	h.Moves = mergeMoves(h.Moves, journal.KnownMoves())
+	h.Suspensions = mergeSuspensions(h.Suspensions, journal.KnownSuspensions())
+	return nil
+}
+
 // withoutCluster goes by the server's address, or else takes the file's only cluster.
-func (a *app) withoutCluster(stored storedMoves, why error) (history, error) {
-	if len(stored) == 0 {
+func (a *app) withoutCluster(file historyFile, why error) (history, error) {
+	if len(file) == 0 {
 		return history{}, nil
 	}
 	var server string
 	if cluster, err := a.restConfig(); err == nil {
 		server = cluster.Host
 	}
-	h, err := stored.only(func(c state.Cluster) bool { return len(stored) == 1 || server != "" && c.Server == server })
+	h, err := file.only(func(c state.Cluster) bool { return len(file) == 1 || server != "" && c.Server == server })
 	if err == nil && !errors.Is(why, errNoCluster) {
 		a.log.Warn("showing the history file alone", "cluster", h.Cluster.ID, "server", h.Cluster.Server, "error", why)
 	}
@@ -94,42 +140,64 @@ func (a *app) withoutCluster(stored storedMoves, why error) (history, error) {
 }
 
 // only returns the history of the one cluster that is wanted.
-func (s storedMoves) only(wanted func(state.Cluster) bool) (history, error) {
-	clusters := slices.DeleteFunc(slices.Collect(maps.Keys(s)), func(c state.Cluster) bool { return !wanted(c) })
-	if len(clusters) != 1 {
-		return history{}, fmt.Errorf("choose one of the history file's clusters with --cluster-id: %s", s.describe())
+func (f historyFile) only(wanted func(state.Cluster) bool) (history, error) {
+	var found []history
+	for _, h := range f {
+		if wanted(h.Cluster) {
+			found = append(found, h)
+		}
 	}
-	return history{Cluster: clusters[0], Sources: []source{fromFile}, Moves: s[clusters[0]]}, nil
+	if len(found) != 1 {
+		return history{}, fmt.Errorf("choose one of the history file's clusters with --cluster-id: %s", f.describe())
+	}
+	return found[0], nil
 }
 
-func (s storedMoves) describe() string {
+func (f historyFile) describe() string {
 	var clusters []string
-	for cluster := range s {
-		clusters = append(clusters, cluster.ID+" ("+cluster.Server+")")
+	for _, h := range f {
+		clusters = append(clusters, h.Cluster.ID+" ("+h.Cluster.Server+")")
 	}
 	slices.Sort(clusters)
 	return strings.Join(clusters, ", ")
 }
 
-// merge adds what other processes did since the file was written. It leaves out
+// mergeMoves adds what other processes did since the file was written. It leaves out
 // moves older than the file's first, which retention has dropped.
-func merge(moves []state.Move, journal state.Journal) []state.Move {
+func mergeMoves(stored, latest []state.Move) []state.Move {
 	var oldest string
-	if len(moves) > 0 {
-		oldest = moves[0].ID
-	}
-	latest := journal.Recent
-	if journal.Move != nil {
-		latest = append(latest, *journal.Move)
+	if len(stored) > 0 {
+		oldest = stored[0].ID
 	}
 	for _, move := range latest {
-		i, found := slices.BinarySearchFunc(moves, move.ID, func(m state.Move, id string) int { return strings.Compare(m.ID, id) })
-		switch {
-		case found && !moves[i].IsLaterThan(&move):
-			moves[i] = move
-		case !found && move.ID > oldest:
-			moves = slices.Insert(moves, i, move)
+		if move.ID >= oldest {
+			stored = withMove(stored, move)
 		}
 	}
+	return stored
+}
+
+// withMove puts a move into a list that is sorted by ID, unless the list has a later copy of it.
+func withMove(moves []state.Move, move state.Move) []state.Move {
+	i, found := slices.BinarySearchFunc(moves, move.ID, func(m state.Move, id string) int { return strings.Compare(m.ID, id) })
+	if !found {
+		return slices.Insert(moves, i, move)
+	}
+	if !moves[i].IsLaterThan(&move) {
+		moves[i] = move
+	}
 	return moves
+}
+
+func mergeSuspensions(stored, latest []state.Suspension) []state.Suspension {
+	for _, suspension := range latest {
+		i, found := slices.BinarySearchFunc(stored, suspension.ID(), func(s state.Suspension, id string) int { return strings.Compare(s.ID(), id) })
+		switch {
+		case !found:
+			stored = slices.Insert(stored, i, suspension)
+		case suspension.IsLaterThan(stored[i]):
+			stored[i] = suspension
+		}
+	}
+	return stored
 }

@@ -21,9 +21,9 @@ var (
 // sampleMoves has the IDs 1 to 4, a day apart. The last is in flight at sampleTime.
 func sampleMoves() []state.Move {
 	moves := []state.Move{
-		{Workload: sampleDNS, Pod: "coredns-66bc5c9577-x2x7k", Strategy: state.Evict, To: "n2", Evicted: true, Outcome: state.Spread},
+		{Workload: sampleDNS, Pod: "coredns-66bc5c9577-x2x7k", Strategy: state.Evict, To: "n2", Replacement: "coredns-66bc5c9577-new", Evicted: true, Outcome: state.Spread},
 		{Workload: sampleDB, Pod: "db-1", Strategy: state.Evict, Outcome: state.Refused, Detail: "a webhook said \x1b[2Jno"},
-		{Workload: sampleDB, Pod: "db-1", Strategy: state.Evict, To: "n1", Evicted: true, Outcome: state.NoGain, Detail: "db-1 landed on n1 again"},
+		{Workload: sampleDB, Pod: "db-1", Strategy: state.Evict, NoSurge: "its pods keep their names", To: "n1", Evicted: true, Outcome: state.NoGain, Detail: "db-1 landed on n1 again"},
 		{Workload: sampleDNS, Pod: "coredns-66bc5c9577-9qzlm", Strategy: state.Surge, Before: state.Baseline{Selector: "k8s-app=kube-dns"}},
 	}
 	for i := range moves {
@@ -84,6 +84,12 @@ func TestHistoryFilters(t *testing.T) {
 		"sts/coredns":                         "",
 		"statefulsets.apps/db -n data":        "23",
 		"--workload StatefulSet/data/db":      "23",
+		"coredns-66bc5c9577-x2x7k":            "1",
+		"pod/coredns-66bc5c9577-new":          "1",
+		"po db-1 -n data":                     "23",
+		"db-1 -n shop":                        "",
+		"pod/db":                              "",
+		"sts/db-1":                            "",
 		"-n kube-system":                      "14",
 		"--outcome refused,in-flight":         "24",
 		"--since 2026-03-01":                  "34",
@@ -133,4 +139,23 @@ func TestHistoryNeverMixesClusters(t *testing.T) {
 		t.Fatal(err)
 	}
 	invoke(t, "history").want(t, 1, "--cluster-id")
+}
+
+func TestHistoryShowsSuspensionsFromFileAndJournal(t *testing.T) {
+	server := serveJournal(t)
+	old := state.Suspension{Reason: "audit", Since: sampleTime.AddDate(0, -1, 0), Until: sampleTime.AddDate(0, -1, 1)}
+	freeze := state.Suspension{Reason: "freeze", Author: "ada", Since: sampleTime}
+	file := &state.History{Path: os.Getenv("RESPREAD_STATE")}
+	if err := file.RecordSuspensions(state.Cluster{ID: "blue"}, []state.Suspension{old, freeze}); err != nil {
+		t.Fatal(err)
+	}
+	freeze.Lifted = state.Lifting{At: sampleTime.Add(time.Hour), By: "bob"}
+	server.put(t, state.Journal{PastSuspensions: []state.Suspension{freeze}, Suspensions: []state.Suspension{{Since: sampleTime.Add(time.Minute)}}})
+
+	golden(t, "history-suspensions.txt", invoke(t, "history").out)
+	for line, want := range map[string]int{"--since=2026-03-01": 2, "--since=1s": 1, "coredns": 0} {
+		if got := wantListed(t, "blue:", line).Suspensions; len(got) != want {
+			t.Errorf("%s: got %+v, want %d", line, got, want)
+		}
+	}
 }

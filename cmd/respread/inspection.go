@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -20,6 +19,8 @@ type inspection struct {
 	*app
 	files  []string
 	output render.Format
+	// ownSettingsOnly keeps the leader's settings out.
+	ownSettingsOnly bool
 	// read sets these. The notes say what a dump lacks, and what the policy names in vain.
 	snapshot *rebalance.Snapshot
 	notes    []string
@@ -41,18 +42,16 @@ func noStrayFiles(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (in *inspection) read(cmd *cobra.Command) (err error) {
-	progress := render.NewProgress(cmd.ErrOrStderr(), in.log)
-	defer progress.Done()
-	if len(in.files) > 0 {
-		in.snapshot, in.notes, err = rebalance.ReadDump(cmd.Context(), in.files, cmd.InOrStdin(), in.settings.LockNamespace, progress.Report)
-	} else if cluster, connectErr := in.connect(cmd.Context()); connectErr != nil {
-		err = connectErr
-	} else {
-		in.snapshot, err = rebalance.Load(cmd.Context(), cluster, in.settings.LockNamespace, progress.Report)
-	}
-	if err != nil {
+func (in *inspection) read(cmd *cobra.Command) error {
+	if err := in.readSnapshot(cmd); err != nil {
 		return err
+	}
+	if leader := in.snapshot.LeadersSettings(); leader != nil && !in.ownSettingsOnly {
+		note, err := inherit(&in.settings, leader)
+		if err != nil {
+			return err
+		}
+		in.notes = append(in.notes, note)
 	}
 	// A misspelt namespace must not pass for a healthy one.
 	if namespace := *in.kube.Namespace; namespace != "" && !in.snapshot.HasNamespace(namespace) {
@@ -62,15 +61,32 @@ func (in *inspection) read(cmd *cobra.Command) (err error) {
 	return nil
 }
 
+func (in *inspection) readSnapshot(cmd *cobra.Command) (err error) {
+	ctx := cmd.Context()
+	progress := render.NewProgress(cmd.ErrOrStderr(), in.log)
+	defer progress.Done()
+	if len(in.files) > 0 {
+		in.snapshot, in.notes, err = rebalance.ReadDump(ctx, in.files, cmd.InOrStdin(), in.settings.LockNamespace, progress.Report)
+		return err
+	}
+	cluster, err := in.connect(ctx)
+	if err != nil {
+		return err
+	}
+	in.snapshot, err = rebalance.Load(ctx, cluster, in.settings.LockNamespace, progress.Report)
+	return err
+}
+
 // defaultNamespace gives a named workload the namespace that kubectl would.
 func (in *inspection) defaultNamespace(workload *state.Workload) (err error) {
-	if workload.Namespace == "" && len(in.files) == 0 {
-		if workload.Namespace, _, err = in.kube.ToRawKubeConfigLoader().Namespace(); err != nil {
-			return fmt.Errorf("read the kubeconfig: %w", err)
-		}
+	switch {
+	case workload.Namespace != "":
+	case len(in.files) > 0:
+		workload.Namespace = metav1.NamespaceDefault
+	default:
+		workload.Namespace, err = in.currentNamespace()
 	}
-	workload.Namespace = cmp.Or(workload.Namespace, metav1.NamespaceDefault)
-	return nil
+	return err
 }
 
 // report is a result with its notes, as JSON and YAML have it.

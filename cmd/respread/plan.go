@@ -7,16 +7,20 @@ import (
 
 	"github.com/respread/respread/cmd/respread/internal/render"
 	"github.com/respread/respread/rebalance"
+	"github.com/respread/respread/state"
 )
 
 func newPlanCommand(a *app) *cobra.Command {
 	in := &inspection{app: a}
 	cmd := &cobra.Command{
-		Use:   "plan [KIND/NAME]",
+		Use:   "plan [KIND/NAME | POD]",
 		Short: "Show the moves that run would make, and what it would hold",
 		Long: `Show the moves that run would make, in order, and each co-located workload that
-it would hold, with the reason. Name a workload to see why each node is or is
-not a target. It only reads, and takes the same policy settings as run.`,
+it would hold, with the reason. Name a workload, or one of its pods, to see why
+each node is or is not a target. It only reads.
+
+It takes the same policy settings as run. On a live cluster, those that you do
+not give are the ones that the leader published.`,
 		Example: `  respread plan
 
   # One workload, node by node
@@ -27,7 +31,7 @@ not a target. It only reads, and takes the same policy settings as run.`,
 		Args: cobra.MatchAll(noStrayFiles, cobra.MaximumNArgs(2)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				explanation, err := in.explain(cmd, args)
+				explanation, err := in.explain(cmd, args, (*rebalance.Snapshot).FindWorkloadOrPod)
 				if err != nil {
 					return err
 				}
@@ -44,19 +48,23 @@ not a target. It only reads, and takes the same policy settings as run.`,
 	return cmd
 }
 
+// finder looks up what a user named.
+type finder func(*rebalance.Snapshot, state.Workload) (state.Workload, error)
+
 // explain reads the cluster, and judges the workload that the arguments name.
-func (in *inspection) explain(cmd *cobra.Command, args []string) (rebalance.Explanation, error) {
-	workload, err := parseWorkload(strings.Join(args, "/"), *in.kube.Namespace) // As in kubectl, a space will do for the slash.
+func (in *inspection) explain(cmd *cobra.Command, args []string, find finder) (rebalance.Explanation, error) {
+	named, err := parseWorkloadOrPod(strings.Join(args, "/"), *in.kube.Namespace) // As in kubectl, a space will do for the slash.
 	if err != nil {
 		return rebalance.Explanation{}, usageError(cmd, err)
 	}
 	if err := in.read(cmd); err != nil {
 		return rebalance.Explanation{}, err
 	}
-	if err := in.defaultNamespace(&workload); err != nil {
+	if err := in.defaultNamespace(&named); err != nil {
 		return rebalance.Explanation{}, err
 	}
-	if workload, err = in.snapshot.Find(workload); err != nil {
+	workload, err := find(in.snapshot, named)
+	if err != nil {
 		return rebalance.Explanation{}, err
 	}
 	return in.snapshot.Explain(in.settings.Policy, workload)

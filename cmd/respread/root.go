@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +18,8 @@ import (
 func execute(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	a := newApp()
 	root := newRootCommand(a)
-	program, args := filepath.Base(args[0]), args[1:]
+	program := filepath.Base(args[0])
+	args = args[1:]
 	if strings.HasPrefix(program, "kubectl") {
 		presentAsPlugin(root)
 	}
@@ -66,8 +66,17 @@ in that order of precedence.`,
 	config.AddFlags(root, config.Everywhere)
 	addConnectionFlags(root, a)
 	for _, cmd := range []*cobra.Command{
-		newAuditCommand(a), newPlanCommand(a), newWhatIfCommand(a), newRunCommand(a), newHistoryCommand(a),
-		newStatusCommand(a), newSuspendCommand(a), newResumeCommand(a), newCleanupCommand(a), newVersionCommand(),
+		interruptible(newAuditCommand(a)),
+		interruptible(newPlanCommand(a)),
+		interruptible(newWhatIfCommand(a)),
+		interruptible(newHistoryCommand(a)),
+		interruptible(newStatusCommand(a)),
+		newRunCommand(a),
+		newSuspendCommand(a),
+		newResumeCommand(a),
+		newCleanupCommand(a),
+		newCheckSettingsCommand(),
+		newVersionCommand(),
 	} {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions
 		root.AddCommand(cmd)
@@ -97,9 +106,13 @@ func addConnectionFlags(root *cobra.Command, a *app) {
 
 func presentAsPlugin(root *cobra.Command) {
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl respread"}
-	for commands := []*cobra.Command{root}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
-		cmd := commands[0]
-		cmd.Example = strings.ReplaceAll(cmd.Example, "  respread ", "  kubectl respread ")
+	prefixExamples(root)
+}
+
+func prefixExamples(cmd *cobra.Command) {
+	cmd.Example = strings.ReplaceAll(cmd.Example, "  respread ", "  kubectl respread ")
+	for _, subcommand := range cmd.Commands() {
+		prefixExamples(subcommand)
 	}
 }
 
@@ -110,16 +123,11 @@ func addOutputFlag(cmd *cobra.Command, format *render.Format, more ...render.For
 
 // addChoiceFlag adds a flag that takes one of some words, in any case. The value is its default.
 func addChoiceFlag[T ~string](cmd *cobra.Command, value *T, name, shorthand, help string, choices []T) {
-	var names []string
-	for _, choice := range choices {
-		names = append(names, string(choice))
-	}
+	names := config.Words(choices)
 	allowed := strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
-	cmd.Flags().FuncP(name, shorthand, help+": "+allowed, func(text string) error {
-		if *value = T(strings.ToLower(text)); !slices.Contains(choices, *value) {
-			return errors.New("must be " + allowed)
-		}
-		return nil
+	cmd.Flags().FuncP(name, shorthand, help+": "+allowed, func(text string) (err error) {
+		*value, err = config.ParseChoice(text, choices)
+		return err
 	})
 	cmd.Flag(name).DefValue = string(*value)
 	completeFlag(cmd, name, names...)

@@ -41,7 +41,7 @@ func TestBadInputStopsBeforeTheClusterIsContacted(t *testing.T) {
 		"run -n web":                          "takes no --namespace",
 		"run -n web --log-format=json":        `"level":"ERROR","msg":"failed"`,
 		"stats":                               "status",
-		"status -o wide":                      "must be text, json or yaml",
+		"status -o wide":                      "not one of text, json, yaml",
 		"suspend --for=0s":                    "more than 0s",
 		"cleanup --suspend-for=5":             "has no unit",
 		"history --outcome=good":              "not one of spread",
@@ -65,6 +65,45 @@ func TestRunThatIsStoppedWhileConnectingExitsZero(t *testing.T) {
 	if code := execute(ctx, []string{"respread", "run"}, nil, io.Discard, io.Discard); code != 0 {
 		t.Errorf("exit %d", code)
 	}
+}
+
+// stuckInput is standard input on which nothing comes. It sends the signal once it is being read.
+type stuckInput struct {
+	signal func()
+	ended  <-chan struct{}
+}
+
+func (in stuckInput) Read([]byte) (int, error) {
+	in.signal()
+	<-in.ended
+	return 0, io.EOF
+}
+
+func TestTheFirstSignalEndsACommandThatOnlyReads(t *testing.T) {
+	isolate(t)
+	for _, line := range []string{"plan", "audit", "what-if lose node/n1"} {
+		ctx, signal := context.WithCancel(t.Context())
+		var errOut strings.Builder
+		code := execute(ctx, strings.Fields("respread "+line+" -f -"), stuckInput{signal, t.Context().Done()}, io.Discard, &errOut)
+		if code != 2 || errOut.String() != "error: interrupted\n" {
+			t.Errorf("%s: exit %d: %s", line, code, &errOut)
+		}
+	}
+}
+
+func TestATypoInTheSettingsLeavesTheControlsWorking(t *testing.T) {
+	server := serveJournal(t)
+	t.Setenv("RESPREAD_WINDOWS", "Sat Europe/Berln")
+	const fault = "is not an IANA time zone"
+	for _, command := range []string{"run", "check-settings"} {
+		invoke(t, command).want(t, 1, fault)
+	}
+	for _, command := range []string{"suspend", "status", "history", "resume --all", "suspend --reason=last"} {
+		invoke(t, strings.Fields(command)...).want(t, 0, fault)
+	}
+	server.wantSuspended(t, "last")
+	t.Setenv("RESPREAD_WINDOWS", "Sat Europe/Berlin")
+	invoke(t, "check-settings").want(t, 0, "The settings are valid.")
 }
 
 func TestHelpVersionAndCompletionIgnoreBadSettings(t *testing.T) {

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/respread/respread/cmd/respread/internal/config"
 	"github.com/respread/respread/rebalance"
@@ -20,6 +22,10 @@ func newRunCommand(a *app) *cobra.Command {
 		Short: "Move co-located replicas apart, one at a time",
 		Long: `Run watches the cluster and moves co-located replicas apart, one at a time. Of
 several processes, only the one that holds the Lease acts.
+
+From outside the cluster, it keeps to the limits that the installed respread
+published, such as its exclusions and windows, unless you give other values. It
+never takes over a setting that would move more, such as --all.
 
 It exits 0 when it is told to stop, and with --once when nothing is left to move
 or another process holds the Lease. It exits 1 on a fault, and with --once when
@@ -43,41 +49,70 @@ a move stalls or the Lease is lost.`,
 }
 
 func (a *app) run(cmd *cobra.Command, args []string) error {
-	ctx, s := cmd.Context(), a.settings
+	ctx, s := cmd.Context(), &a.settings
 	switch {
 	case len(args) > 0 && !s.Once:
 		return fmt.Errorf("run takes a workload, here %q, only with --once", args[0])
 	case len(args) == 0 && *a.kube.Namespace != "":
 		// To ignore it would evict pods outside the namespace that the user meant.
-		return errors.New("run works on the whole cluster and takes no --namespace but with a workload; see --only-namespaces, --critical-namespaces and --lock-namespace")
+		return errors.New("run works on the whole cluster and takes no --namespace but with a workload; " +
+			"see --only-namespaces, --critical-namespaces and --lock-namespace")
 	case s.State == "" && !s.DryRun:
 		return errors.New("there is no home directory to keep the history in: give --state FILE")
 	}
-	// Collecting garbage sooner saves memory. It costs little, and least in the loop, which makes little garbage once it has read the cluster.
-	if os.Getenv("GOGC") == "" {
-		percent := 35
-		if s.Once {
-			percent = 50
-		}
-		debug.SetGCPercent(percent)
-	}
-	cluster, err := a.connect(ctx)
-	if err == nil && len(args) > 0 {
-		s.Policy.Only, err = a.onlyWorkload(cmd, args)
-	}
+	collectGarbageSooner(s.Once)
+
+	var cluster *rest.Config
+	err := untilInterrupted(cmd, func() (err error) {
+		cluster, err = a.prepareRun(cmd, args)
+		return err
+	})
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // being told to stop is no fault
 	}
 	if err != nil {
 		return err
 	}
-	s.Log, s.History = a.log, &state.History{Path: s.State, MaxAge: s.HistoryMaxAge, MaxMoves: s.HistoryMaxMoves, Log: a.log}
+	s.Log = a.log
+	s.History = &state.History{Path: s.State, MaxAge: s.HistoryMaxAge, MaxMoves: s.HistoryMaxMoves, Log: a.log}
 	return rebalance.Run(ctx, cluster, s.Options)
 }
 
+// collectGarbageSooner saves memory. It costs little, and least in the loop, which makes little garbage once it has read the cluster.
+func collectGarbageSooner(once bool) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	percent := 35
+	if once {
+		percent = 50
+	}
+	debug.SetGCPercent(percent)
+}
+
+// prepareRun connects, and completes the policy from the cluster. It writes nothing.
+func (a *app) prepareRun(cmd *cobra.Command, args []string) (*rest.Config, error) {
+	cluster, err := a.connect(cmd.Context())
+	if err != nil {
+		return nil, err
+	}
+	if err := a.takeLeadersLimits(cmd.Context(), cluster); err != nil {
+		return nil, err
+	}
+	if len(args) > 0 {
+		a.settings.Policy.Only, err = a.onlyWorkload(cmd, args)
+	}
+	return cluster, err
+}
+
 // onlyWorkload finds the one workload that run was given, so that a wrong name does not pass for one that is spread.
+// It takes no pod's name, since the run might then move another pod than that.
 func (a *app) onlyWorkload(cmd *cobra.Command, args []string) (state.Workload, error) {
-	explanation, err := (&inspection{app: a}).explain(cmd, args)
+	if _, err := parseWorkload(strings.Join(args, "/"), *a.kube.Namespace); err != nil {
+		return state.Workload{}, usageError(cmd, err)
+	}
+	in := &inspection{app: a, ownSettingsOnly: true}
+	explanation, err := in.explain(cmd, args, (*rebalance.Snapshot).Find)
 	if hold := explanation.Hold; hold != nil && hold.Reason == reason.Excluded {
 		err = fmt.Errorf("%s may not be moved: %s", explanation.Workload, hold.Message)
 	}

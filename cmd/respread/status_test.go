@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 	"strings"
@@ -43,8 +44,14 @@ func (s *journalServer) addLease() {
 func TestStatusOutput(t *testing.T) {
 	t.Setenv("COLUMNS", "80")
 	lease, journal := leaseRenewedAt(sampleTime.Add(-2*time.Second)), busyJournal(sampleTime)
+	journal.Settings = &state.Settings{
+		Leader: "respread-a", Pod: &state.PodName{Namespace: "ops", Name: "respread-7d9"}, NoSurge: true,
+		Values: map[string]string{"all": "true", "settle": "2m0s", "windows": "Sat,Sun"},
+	}
+	journal.Suspensions = append(journal.Suspensions, state.Suspension{Author: "ada", Since: sampleTime, Until: sampleTime.Add(time.Hour)})
+	journal.Workloads[0].FailedStart = &state.FailedStart{At: sampleTime.Add(-time.Hour), WaitingFor: "the container db"}
 	for name, now := range map[string]time.Time{"status-busy": sampleTime, "status-lapsed": sampleTime.Add(3 * time.Hour)} {
-		s := newStatus(&lease, &journal, now)
+		s := newStatus(&lease, &journal, subject{}, now)
 		s.LockNamespace, s.Journal = "kube-system", true
 		var text, json strings.Builder
 		p := render.NewPrinter(&text)
@@ -67,4 +74,49 @@ func TestStatusReadsLeaseAndJournal(t *testing.T) {
 
 	server.putText("{")
 	invoke(t, "status").want(t, 1, "ConfigMap kube-system/respread is damaged")
+}
+
+func TestStatusNarrowsToAWorkloadOrANamespace(t *testing.T) {
+	server := serveJournal(t)
+	server.put(t, busyJournal(time.Now()))
+	type shown struct{ Moving, Moved, Held, BackingOff string }
+	for line, want := range map[string]shown{
+		"":                              {"coredns", "db", "db", "db"},
+		"-n data":                       {"", "db", "db", "db"},
+		"sts db":                        {"", "db", "db", "db"},
+		"pod/db-1":                      {"", "db", "db", "db"},
+		"deploy/coredns -n kube-system": {"coredns", "coredns", "", ""},
+		"db -n shop":                    {},
+	} {
+		var s status
+		r := invoke(t, strings.Fields("status -o json "+line)...)
+		if err := json.Unmarshal([]byte(r.out), &s); err != nil {
+			t.Fatalf("%s: %v: %s", line, err, r.err)
+		}
+		var got shown
+		if s.Move != nil {
+			got.Moving = s.Move.Workload.Name
+		}
+		if s.LastMove != nil {
+			got.Moved = s.LastMove.Workload.Name
+		}
+		for _, hold := range s.Holds {
+			got.Held += hold.Workload.Name
+		}
+		for _, b := range s.BackOffs {
+			got.BackingOff += b.Workload.Name
+		}
+		if got != want || s.Suspension == nil {
+			t.Errorf("%s: got %+v, want %+v and the suspension", line, got, want)
+		}
+	}
+	invoke(t, "status", "pod/other").want(t, 1, "respread plan pod/other")
+}
+
+func TestTheLogCommandNeverNamesAStandby(t *testing.T) {
+	lease := leaseRenewedAt(sampleTime)
+	journal := state.Journal{Settings: &state.Settings{Leader: "respread-b", Pod: &state.PodName{Namespace: "ops", Name: "b"}}}
+	if got := newStatus(&lease, &journal, subject{}, sampleTime).LogCommand; got != "" {
+		t.Errorf("got %q", got)
+	}
 }

@@ -37,7 +37,8 @@ func readFile(path string) (map[string]any, error) {
 		return values, nil
 	}
 	text, err := readText(path)
-	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
+	var pathError *fs.PathError
+	if errors.As(err, &pathError) {
 		return nil, pathError.Err
 	}
 	if err != nil || len(bytes.TrimSpace(text)) == 0 {
@@ -78,7 +79,8 @@ func readText(path string) ([]byte, error) {
 
 func decodeJSON(text []byte, values map[string]any) error {
 	err := json.Unmarshal(text, &values)
-	if syntax := (*jsontext.SyntacticError)(nil); errors.As(err, &syntax) {
+	var syntax *jsontext.SyntacticError
+	if errors.As(err, &syntax) {
 		line := 1 + bytes.Count(text[:min(int(syntax.ByteOffset), len(text))], []byte("\n"))
 		return fmt.Errorf("line %d: %w", line, syntax.Err)
 	}
@@ -90,7 +92,8 @@ func decodeJSON(text []byte, values map[string]any) error {
 
 func decodeTOML(text []byte, values map[string]any) error {
 	err := toml.Unmarshal(text, &values)
-	if syntax := (*toml.DecodeError)(nil); errors.As(err, &syntax) {
+	var syntax *toml.DecodeError
+	if errors.As(err, &syntax) {
 		line, _ := syntax.Position()
 		return fmt.Errorf("line %d: %w", line, err)
 	}
@@ -101,9 +104,11 @@ func decodeYAML(text []byte, values map[string]any) error {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		root := document.Content[0]

@@ -25,71 +25,123 @@ func envName(setting string) string {
 	return envPrefix + strings.ToUpper(strings.ReplaceAll(setting, "-", "_"))
 }
 
-// Load takes each setting from its flag, else the environment, else the file,
-// else its default. The error lists every fault with the setting's name and source.
-func Load(flags *pflag.FlagSet) (Settings, error) {
-	var settings Settings
-	table := settings.table()
+// fault is something wrong with a setting.
+type fault struct {
+	// setting is empty for a key or variable that names none.
+	setting string
+	err     error
+}
+
+// Load takes each setting from its flag, else the environment, else the file, else its
+// default. The error lists every fault in the settings that the command with these flags
+// needs, each with its name and source. Any other setting with a fault keeps its default.
+func Load(commandFlags *pflag.FlagSet) (Settings, error) {
 	v := viper.New()
 	v.SetEnvPrefix(strings.TrimSuffix(envPrefix, "_"))
 	v.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
 	v.AutomaticEnv()
+	flags := settingFlags(commandFlags)
 	if err := v.BindPFlags(flags); err != nil {
 		return Settings{}, err
 	}
+	// No command can do without the file, since it may say which cluster is meant.
 	path := v.GetString(fileSetting)
 	file, err := readFile(path)
 	if err != nil {
-		return Settings{}, fmt.Errorf("config file %s: %w", path, err)
+		return Settings{}, fmt.Errorf(`config file %s: %w (to do without the file, give --config "")`, path, err)
 	}
 	// The file is checked whole, so that a fault does not lie hidden under a flag.
-	if err := errors.Join(checkFile(table, path, file), checkEnvironment(table)); err != nil {
-		return Settings{}, err
+	faults := checkFile(path, file)
+	for _, f := range faults {
+		delete(file, f.setting)
 	}
+	faults = append(faults, checkEnvironment()...)
 	if err := v.MergeConfigMap(file); err != nil {
 		return Settings{}, err
 	}
-	var faults []error
-	for _, s := range table {
+
+	settings := Settings{given: map[string]bool{}}
+	for _, s := range settings.table() {
+		if err := s.read(s.preset, "its default"); err != nil {
+			return Settings{}, err
+		}
+		_, inFile := file[s.name] // To viper, a key with no value is not set.
+		if !v.IsSet(s.name) && !inFile {
+			continue
+		}
 		v.SetDefault(s.name, s.preset)
+		// The file's values have passed already.
 		source := "environment variable " + envName(s.name)
 		if flags.Changed(s.name) {
 			source = "flag --" + s.name
 		}
-		faults = append(faults, s.read(v.Get(s.name), source))
+		if err := s.read(v.Get(s.name), source); err != nil {
+			faults = append(faults, fault{s.name, err})
+			continue
+		}
+		settings.given[s.name] = true
 	}
-	return settings, errors.Join(faults...)
+
+	var fatal []error
+	for _, f := range faults {
+		if isNeeded(flags, f.setting) {
+			fatal = append(fatal, f.err)
+		} else {
+			settings.Ignored = append(settings.Ignored, f.err)
+		}
+	}
+	return settings, errors.Join(fatal...)
 }
 
-func checkFile(table []setting, path string, file map[string]any) error {
+// isNeeded reports whether a fault in a setting must stop the command that has these flags.
+func isNeeded(flags *pflag.FlagSet, name string) bool {
+	judgesTheCluster := flags.Lookup("all") != nil
+	switch name {
+	case "kubeconfig", "context", "lock-namespace":
+		return true
+	case "": // It may be a misspelt limit.
+		return judgesTheCluster
+	case "state", "log-format", "log-level":
+		return judgesTheCluster || flags.Changed(name)
+	}
+	return flags.Lookup(name) != nil
+}
+
+func checkFile(path string, file map[string]any) []fault {
+	table := new(Settings).table()
 	var names []string
 	for _, s := range table {
 		names = append(names, s.name)
 	}
-	var faults []error
+	var faults []fault
 	for _, key := range slices.Sorted(maps.Keys(file)) {
-		if i := slices.Index(names, key); i >= 0 {
-			faults = append(faults, table[i].read(file[key], "config file "+path))
-		} else {
-			faults = append(faults, fmt.Errorf("config file %s: unknown key %.80q; the nearest is %q", path, key, nearest(key, names)))
+		i := slices.Index(names, key)
+		if i < 0 {
+			err := fmt.Errorf("config file %s: unknown key %.80q; the nearest is %q", path, key, nearest(key, names))
+			faults = append(faults, fault{err: err})
+			continue
+		}
+		if err := table[i].read(file[key], "config file "+path); err != nil {
+			faults = append(faults, fault{key, err})
 		}
 	}
-	return errors.Join(faults...)
+	return faults
 }
 
-func checkEnvironment(table []setting) error {
+func checkEnvironment() []fault {
 	names := []string{envName(fileSetting)}
-	for _, s := range table {
+	for _, s := range new(Settings).table() {
 		names = append(names, envName(s.name))
 	}
-	var faults []error
+	var faults []fault
 	for _, entry := range os.Environ() {
 		variable, _, _ := strings.Cut(entry, "=")
 		if strings.HasPrefix(variable, envPrefix) && !slices.Contains(names, variable) && !serviceLink.MatchString(variable) {
-			faults = append(faults, fmt.Errorf("unknown environment variable %s; the nearest is %s", variable, nearest(variable, names)))
+			err := fmt.Errorf("unknown environment variable %s; the nearest is %s", variable, nearest(variable, names))
+			faults = append(faults, fault{err: err})
 		}
 	}
-	return errors.Join(faults...)
+	return faults
 }
 
 // nearest ignores case and punctuation, and favours a name that the word is a part of.

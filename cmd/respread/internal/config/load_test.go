@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"k8s.io/apimachinery/pkg/labels"
@@ -64,6 +65,7 @@ func (in input) mustLoad(t *testing.T, scopes ...Scope) Settings {
 }
 
 var asText = cmp.Options{
+	cmpopts.IgnoreUnexported(Settings{}),
 	cmp.Transformer("window", rebalance.Window.String),
 	cmp.Comparer(func(a, b labels.Selector) bool {
 		return a == nil && b == nil || a != nil && b != nil && a.String() == b.String()
@@ -203,6 +205,33 @@ func TestACommandAcceptsSettingsThatItHasNoFlagFor(t *testing.T) {
 	}
 }
 
+func TestAFaultStopsOnlyTheCommandsThatNeedTheSetting(t *testing.T) {
+	suspend, plan, run := []Scope{Everywhere}, []Scope{Everywhere, Policy}, []Scope{Everywhere, Policy, Run}
+	for name, test := range map[string]struct {
+		input
+		stopsSuspend, stopsPlan bool
+	}{
+		"a window":          {input{file: "windows: [Sat Europe/Berln]"}, false, true},
+		"a variable":        {input{env: []string{"RESPREAD_SETTLE=30"}}, false, true},
+		"an unknown key":    {input{file: "windws: [Sat]"}, false, true},
+		"a setting of run":  {input{file: "pause: 30"}, false, false},
+		"the log's level":   {input{file: "log-level: loud"}, false, true},
+		"a flag":            {input{args: []string{"--log-level=loud"}}, true, true},
+		"where the lock is": {input{file: "lock-namespace: Not Valid"}, true, true},
+	} {
+		test.file += "\ncontext: blue"
+		check := func(scopes []Scope, stops bool) {
+			s, err := test.load(t, scopes...)
+			if (err != nil) != stops || !stops && (len(s.Ignored) != 1 || s.Context != "blue" || s.Pause != 30*time.Second) {
+				t.Errorf("%s, with scopes %v: got %v and %+v", name, scopes, err, s)
+			}
+		}
+		check(suspend, test.stopsSuspend)
+		check(plan, test.stopsPlan)
+		check(run, true)
+	}
+}
+
 func TestStatePath(t *testing.T) {
 	home := t.TempDir()
 	for want, in := range map[string]input{
@@ -240,7 +269,7 @@ func TestFaultsNameTheSettingAndItsSource(t *testing.T) {
 		`critical-selector (from config file c.yaml): expected a plain value`:         {file: "critical-selector: {a: b}"},
 		`line 1: YAML reads !canary as a tag`:                                         {file: "critical-selector: !canary"},
 		`dry-run (from config file c.yaml): "" is not true or false`:                  {file: "dry-run:"},
-		`"delete" is not one of auto, evict, surge`:                                         flag("--strategy=delete"),
+		`"delete" is not one of auto, evict, surge`:                                   flag("--strategy=delete"),
 		`critical-namespaces (from flag --critical-namespaces): "a b" is not valid`:   flag("--critical-namespaces=a b"),
 		`windows (from environment variable RESPREAD_WINDOWS): window "Mon 9-5"`:      env("RESPREAD_WINDOWS=Mon 9-5"),
 		`"8080" is not an address`:                                                    flag("--listen=8080"),

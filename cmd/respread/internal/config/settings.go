@@ -24,6 +24,11 @@ type Settings struct {
 	LogFormat           LogFormat
 	LogLevel            slog.Level
 	Kubeconfig, Context string
+
+	// Ignored holds the faults in settings that the command does not need.
+	Ignored []error
+	// given names the settings that a flag, a variable or the file gave.
+	given map[string]bool
 }
 
 // LogFormat is how log lines are written.
@@ -36,6 +41,7 @@ const (
 )
 
 // Scope says which commands have a flag for a setting. All of them accept it in the environment and the file.
+// The leader publishes those of Policy in the cluster, so none of them may be a path or a credential.
 type Scope int
 
 // The scopes.
@@ -60,12 +66,12 @@ func (s *Settings) table() []setting {
 	return []setting{
 		{"all", Policy, "false", "Treat every workload as critical", boolean(&p.All)},
 		{"critical-namespaces", Policy, "", "Namespaces, besides kube-system, whose workloads are critical", list(&p.Namespaces, ",", name(validation.IsDNS1123Label))},
-		{"critical-selector", Policy, "", "Workloads are critical if their labels, or their pods', match this", scalar(&p.Selector, "selector", parseSelector)},
+		{"critical-selector", Policy, "", "Workloads are critical if their labels, or their pods', match this", selector(&p.Selector)},
 		{"critical-priority", Policy, "2000000000", "Workloads of this priority or higher are critical", number(&p.Priority, math.MinInt32, math.MaxInt32)},
 		{"only-namespaces", Policy, "", "Move pods only in these namespaces, whatever else is critical", list(&p.OnlyNamespaces, ",", name(validation.IsDNS1123Label))},
 		{"exclude-namespaces", Policy, "", "Move no pod in these namespaces, however critical", list(&p.ExcludeNamespaces, ",", name(validation.IsDNS1123Label))},
-		{"exclude-selector", Policy, "", "Leave out workloads whose labels, or whose pods', match this, however critical", scalar(&p.ExcludeSelector, "selector", parseSelector)},
-		{"movable-selector", Policy, "", "Treat workloads whose labels, or whose pods', match this as marked respread.io/movable", scalar(&p.MovableSelector, "selector", parseSelector)},
+		{"exclude-selector", Policy, "", "Leave out workloads whose labels, or whose pods', match this, however critical", selector(&p.ExcludeSelector)},
+		{"movable-selector", Policy, "", "Treat workloads whose labels, or whose pods', match this as marked respread.io/movable", selector(&p.MovableSelector)},
 		{"primary-selectors", Policy, "", "Never move a pod that matches one of these label selectors", list(&p.PrimarySelectors, ";", parseSelector)},
 		{"any-architecture", Policy, "false", "Take every image to run on every CPU architecture", boolean(&p.AnyArchitecture)},
 		{"scheduler-names", Policy, strings.Join(rebalance.DefaultPolicy().SchedulerNames, ","), "Names that mean the ordinary scheduler, besides default-scheduler", list(&p.SchedulerNames, ",", name(validation.IsQualifiedName))},

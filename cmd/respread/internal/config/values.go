@@ -1,8 +1,6 @@
 package config
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -29,37 +27,59 @@ type value struct {
 	choices []string
 	// set takes one text, or any number for a list.
 	set func(texts ...string) error
-}
-
-// then adds a step after a scalar is read. The first error counts.
-func (v value) then(next func(text string) error) value {
-	read := v.set
-	v.set = func(texts ...string) error { return cmp.Or(read(texts...), next(texts[0])) }
-	return v
+	// text returns the value in a form that set takes. Equal values have the same text.
+	text func() string
 }
 
 func scalar[T any](field *T, kind string, parse func(string) (T, error)) value {
-	return value{kind: kind, allowed: kind, set: func(texts ...string) (err error) {
-		*field, err = parse(strings.TrimSpace(texts[0]))
-		return err
-	}}
+	set := func(texts ...string) error {
+		parsed, err := parse(strings.TrimSpace(texts[0]))
+		if err != nil {
+			return err
+		}
+		*field = parsed
+		return nil
+	}
+	return value{kind: kind, allowed: kind, set: set, text: func() string { return fmt.Sprint(*field) }}
 }
 
 func list[T any](field *[]T, separator string, parse func(string) (T, error)) value {
-	return value{kind: listKind, allowed: "list, split at `" + separator + "`", set: func(texts ...string) error {
-		*field = nil
-		for item := range strings.Lines(strings.ReplaceAll(strings.Join(texts, "\n"), separator, "\n")) {
-			if item = strings.TrimSpace(item); item == "" {
+	set := func(texts ...string) error {
+		var items []T
+		lines := strings.ReplaceAll(strings.Join(texts, "\n"), separator, "\n")
+		for line := range strings.Lines(lines) {
+			line = strings.TrimSpace(line)
+			if line == "" {
 				continue
 			}
-			parsed, err := parse(item)
+			item, err := parse(line)
 			if err != nil {
 				return err
 			}
-			*field = append(*field, parsed)
+			items = append(items, item)
 		}
+		*field = items
 		return nil
-	}}
+	}
+	text := func() string {
+		var texts []string
+		for _, item := range *field {
+			texts = append(texts, fmt.Sprint(item))
+		}
+		return strings.Join(texts, separator)
+	}
+	return value{kind: listKind, allowed: "list, split at `" + separator + "`", set: set, text: text}
+}
+
+func selector(field *labels.Selector) value {
+	v := scalar(field, "selector", parseSelector)
+	v.text = func() string {
+		if *field == nil {
+			return ""
+		}
+		return (*field).String()
+	}
+	return v
 }
 
 func boolean(field *bool) value {
@@ -91,24 +111,43 @@ func number[T int | int32](field *T, least, most int64) value {
 }
 
 func choice[T ~string](field *T, kind string, options ...T) value {
-	var names []string
-	for _, option := range options {
-		names = append(names, string(option))
-	}
-	allowed := strings.Join(names, ", ")
-	v := scalar(field, kind, func(text string) (T, error) {
-		if option := strings.ToLower(text); slices.Contains(names, option) {
-			return T(option), nil
-		}
-		return "", fmt.Errorf("%q is not one of %s", text, allowed)
-	})
-	v.allowed, v.choices = allowed, names
+	v := scalar(field, kind, func(text string) (T, error) { return ParseChoice(text, options) })
+	v.choices = Words(options)
+	v.allowed = strings.Join(v.choices, ", ")
 	return v
 }
 
+// ParseChoice returns the option that a text names, in any case.
+func ParseChoice[T ~string](text string, options []T) (T, error) {
+	option := T(strings.ToLower(text))
+	if !slices.Contains(options, option) {
+		return "", fmt.Errorf("%q is not one of %s", text, strings.Join(Words(options), ", "))
+	}
+	return option, nil
+}
+
+// Words returns options as plain strings.
+func Words[T ~string](options []T) []string {
+	var words []string
+	for _, option := range options {
+		words = append(words, string(option))
+	}
+	return words
+}
+
 func logLevel(field *slog.Level) value {
-	var level string
-	return choice(&level, "level", "debug", "info", "warn", "error").then(func(string) error { return field.UnmarshalText([]byte(level)) })
+	names := []string{"debug", "info", "warn", "error"}
+	v := scalar(field, "level", func(text string) (level slog.Level, err error) {
+		name, err := ParseChoice(text, names)
+		if err != nil {
+			return 0, err
+		}
+		err = level.UnmarshalText([]byte(name))
+		return level, err
+	})
+	v.choices = names
+	v.allowed = strings.Join(names, ", ")
+	return v
 }
 
 var leadingDays = regexp.MustCompile(`^(\d{1,5})d(\d.*)?$`)
@@ -133,25 +172,34 @@ func ParseDuration(text string) (time.Duration, error) {
 }
 
 func duration(field *time.Duration, least time.Duration) value {
-	v := scalar(field, "duration", func(text string) (time.Duration, error) {
-		d, err := ParseDuration(text)
-		if err == nil && d < least {
-			err = fmt.Errorf("%q is less than %s", text, least)
-		}
-		return d, err
-	})
+	v := scalar(field, "duration", func(text string) (time.Duration, error) { return parseAtLeast(text, least) })
 	v.allowed = least.String() + " or more"
 	return v
 }
 
+func parseAtLeast(text string, least time.Duration) (time.Duration, error) {
+	d, err := ParseDuration(text)
+	if err == nil && d < least {
+		return 0, fmt.Errorf("%q is less than %s", text, least)
+	}
+	return d, err
+}
+
 // leaseDuration refuses a fraction of a second, which the Lease cannot hold.
 func leaseDuration(field *time.Duration) value {
-	return duration(field, 2*time.Second).then(func(text string) error {
-		if *field%time.Second != 0 || *field/time.Second > math.MaxInt32 {
-			return fmt.Errorf("%q is not a whole number of seconds that a Lease can hold", text)
+	const least = 2 * time.Second
+	v := scalar(field, "duration", func(text string) (time.Duration, error) {
+		d, err := parseAtLeast(text, least)
+		if err != nil {
+			return 0, err
 		}
-		return nil
+		if d%time.Second != 0 || d/time.Second > math.MaxInt32 {
+			return 0, fmt.Errorf("%q is not a whole number of seconds that a Lease can hold", text)
+		}
+		return d, nil
 	})
+	v.allowed = least.String() + " or more"
+	return v
 }
 
 func name(faults func(string) []string) func(string) (string, error) {
@@ -179,8 +227,11 @@ func parseAddress(text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}
-	_, port, splitErr := net.SplitHostPort(text)
-	if _, err := strconv.ParseUint(port, 10, 16); errors.Join(splitErr, err) != nil {
+	_, port, err := net.SplitHostPort(text)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
 		return "", fmt.Errorf("%q is not an address such as :8080 or 127.0.0.1:8080", text)
 	}
 	return text, nil

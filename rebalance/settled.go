@@ -1,0 +1,65 @@
+package rebalance
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/reason"
+	"github.com/respread/respread/state"
+)
+
+// postponing are the holds behind which a move may be waiting its turn.
+var postponing = []reason.Code{
+	reason.Rollout, reason.Scaling, reason.Unavailable, reason.BudgetStale,
+	reason.ClusterUnhealthy, reason.OutsideWindow, reason.HourlyLimit, reason.Suspended, reason.Halted, reason.JournalLost, reason.MoveInFlight,
+}
+
+// Unsettled says, for the chosen workloads, what is still changing or left to move. It
+// is empty once each critical one has all its replicas, and is spread or held for a lasting reason.
+func (s *Snapshot) Unsettled(policy Policy, chosen func(state.Workload) bool) []string {
+	// A move that only waits for a pod or a node to have been Ready long enough is still to come.
+	policy.Settle = 0
+	var sentences []string
+	named := map[state.Workload]bool{}
+	note := func(workload state.Workload, what string) {
+		if what != "" && chosen(workload) && !named[workload] {
+			named[workload] = true
+			sentences = append(sentences, workload.String()+": "+what)
+		}
+	}
+
+	if move := s.journal.Move; move != nil {
+		note(move.Workload, "pod "+move.Pod+" is being moved")
+	}
+	in := s.input(policy)
+	for _, w := range s.cluster.Workloads {
+		if in.Critical(w) {
+			note(w.Ref, stillChanging(w))
+		}
+	}
+	plan := s.Plan(policy)
+	for _, hold := range plan.Holds {
+		if slices.Contains(postponing, hold.Reason) {
+			note(hold.Workload, hold.Message)
+		}
+	}
+	for _, move := range plan.Moves {
+		note(move.Workload, "pod "+move.Pod+" has yet to move")
+	}
+	return sentences
+}
+
+// stillChanging says why a workload's layout is not final, or is "".
+func stillChanging(w *cluster.Workload) string {
+	ready := 0
+	for _, pod := range w.Replicas {
+		if pod.Ready {
+			ready++
+		}
+	}
+	if wanted := max(w.Desired, len(w.Replicas)); ready < wanted {
+		return fmt.Sprintf("%d of %d replicas are Ready", ready, wanted)
+	}
+	return ""
+}
