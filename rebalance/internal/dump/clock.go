@@ -29,13 +29,16 @@ func (c *clock) observe(object cluster.Object) {
 		}
 	case *corev1.Node:
 		for _, condition := range o.Status.Conditions {
-			c.changed, c.heard = later(c.changed, condition.LastTransitionTime.Time), later(c.heard, condition.LastHeartbeatTime.Time)
+			c.changed = later(c.changed, condition.LastTransitionTime.Time)
+			c.heard = later(c.heard, condition.LastHeartbeatTime.Time)
 		}
 	case *coordinationv1.Lease:
 		if o.Spec.RenewTime != nil {
 			c.heard = later(c.heard, o.Spec.RenewTime.Time)
 			// A creation time is cut to the second.
-			c.renewed = c.renewed || o.Spec.RenewTime.Sub(o.CreationTimestamp.Time) > time.Second
+			if o.Spec.RenewTime.Sub(o.CreationTimestamp.Time) > time.Second {
+				c.renewed = true
+			}
 		}
 	}
 }
@@ -43,7 +46,8 @@ func (c *clock) observe(object cluster.Object) {
 // taken returns the time at which to judge the dump.
 func (c *clock) taken(now time.Time) time.Time {
 	newest := later(c.changed, c.heard)
-	switch latest := newest.Add(reportPeriod); {
+	latest := newest.Add(reportPeriod)
+	switch {
 	case c.renewed:
 		return newest
 	case !newest.IsZero() && latest.Before(now):

@@ -1,30 +1,34 @@
-// Package dump reads a cluster from what kubectl wrote of it. It holds only a
-// few megabytes of the text at a time, however large the dump is.
+// Package dump reads a cluster from what kubectl or a support tool wrote of it. It holds
+// only a few megabytes of the text at a time, however large the dump is, and writes nothing.
+//
+// The text passes through these steps:
+//
+//	files.go, archive.go  open a path, and find the files in a folder or an archive
+//	bundle.go, layout.go  say which of those to skip, and what is peculiar to the tool that wrote them
+//	lines.go              drops container logs, and counts lines
+//	json.go, yaml.go      cut the text into documents and list items, each as JSON
+//	list.go               finds the kind of each
+//	batch.go, object.go   decode those of a needed kind into the store
 package dump
 
 import (
-	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"runtime"
+	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/state"
 )
 
 // Source says what to read.
 type Source struct {
-	// Paths are files, directories, or "-" for Stdin. Of two copies of an object, the later wins.
+	// Paths are files, archives, directories, or "-" for Stdin. Of two copies of an object, the later wins.
 	Paths []string
 	Stdin io.Reader
 	// LockNamespace is where the journal is.
@@ -40,170 +44,90 @@ type Dump struct {
 	Journal *corev1.ConfigMap
 	// Taken is the best guess at when the dump was taken.
 	Taken time.Time
+
+	isBundle bool
+	skipped  skipped
 }
 
-const (
-	// readBytes is how much is read at once.
-	readBytes = 64 << 10
-	// batchBytes is how much JSON is gathered before all cores decode it, into up to 140 times its size.
-	batchBytes = 512 << 10
-	// queuedOverhead is charged for each thing in a batch, so that tiny ones fill it too.
-	queuedOverhead = 1 << 10
-)
-
+// reader gathers the objects of all the files of a dump.
 type reader struct {
 	Source
 	store   cluster.Store
 	journal *corev1.ConfigMap
 	clock   clock
-	// budget is what is left of maxDumpBytes.
-	budget int64
-	// depth counts the lists around what is being read.
-	depth int
 
-	file               string
-	documents, objects int
-	queue              []queued
-	queueBytes         int
+	// file is the one that is being read.
+	file  file
+	batch batch
+
+	// textLeft and archivesLeft are what is left of maxDumpBytes, for the files that are read and for whole tar archives.
+	textLeft, archivesLeft int64
+	// objects counts those of every kind.
+	objects int
 	// seen holds the kinds of which there was an object.
 	seen map[*cluster.Kind]bool
 	// unfinished holds an error for each kind of which a page was read, or nil once the last page was.
 	unfinished map[*cluster.Kind]error
+
+	bundles bundles
+}
+
+func newReader(source Source) *reader {
+	return &reader{
+		Source:       source,
+		store:        cluster.Store{KeepJobs: true},
+		textLeft:     maxDumpBytes,
+		archivesLeft: maxDumpBytes,
+		seen:         map[*cluster.Kind]bool{},
+		unfinished:   map[*cluster.Kind]error{},
+	}
 }
 
 // Read reads a dump. An error in a file names the file and line.
 func Read(ctx context.Context, source Source, now time.Time) (*Dump, error) {
-	files, err := expand(source.Paths)
-	if err != nil {
-		return nil, err
-	}
-	r := &reader{Source: source, budget: maxDumpBytes, seen: map[*cluster.Kind]bool{}, unfinished: map[*cluster.Kind]error{}}
-	r.store.KeepJobs = true
-	for _, path := range files {
-		if err := r.readFile(ctx, path); err != nil {
-			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-				err = pathErr.Err // It would name the file twice.
-			}
-			return nil, fmt.Errorf("%s: %w", r.file, err)
+	r := newReader(source)
+	for i, path := range source.Paths {
+		if slices.Contains(source.Paths[:i], path) {
+			continue
+		}
+		if err := r.readPath(ctx, path); err != nil {
+			return nil, r.nameFile(err)
 		}
 	}
+	r.settleManifests()
 	if err := r.checkComplete(); err != nil {
 		return nil, err
 	}
-	return &Dump{Cluster: r.store.Snapshot(), Journal: r.journal, Taken: r.clock.taken(now).UTC()}, nil
+	r.bundles.layout.dropSamples(&r.store)
+	snapshot := r.store.Snapshot()
+	snapshot.LeftOut = r.bundles.layout.leftOut(snapshot)
+	return &Dump{
+		Cluster:  snapshot,
+		Journal:  r.journal,
+		Taken:    r.clock.taken(now).UTC(),
+		isBundle: r.bundles.wereRead,
+		skipped:  r.bundles.skipped,
+	}, nil
 }
 
-func (r *reader) readFile(ctx context.Context, path string) error {
-	r.file, r.documents = displayName(path), 0
-	in := r.Stdin
-	if path != stdinPath {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if info, err := file.Stat(); err == nil && info.Size() > r.budget {
-			return errDumpTooLarge
-		}
-		in = file
+// nameFile says in which file an error occurred.
+func (r *reader) nameFile(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err // It would name the file twice.
 	}
-	plain, err := plainText(in)
-	if err != nil {
-		return errorAt(1, err)
-	}
-	text := &lines{in: bufio.NewReaderSize(limited{ctx, plain, &r.budget}, readBytes)}
-	read := r.readYAML
-	if text.startsAsJSON() {
-		read = r.readJSON
-	}
-	if err := read(text); err != nil {
-		return err
-	}
-	if r.documents == 0 {
-		return errors.New("it is empty")
-	}
-	return r.flush()
-}
-
-func displayName(path string) string {
-	if path == stdinPath {
-		return "standard input"
-	}
-	return path
-}
-
-// limited is a reader that stops when its context ends or its budget is spent.
-type limited struct {
-	ctx    context.Context
-	in     io.Reader
-	budget *int64
-}
-
-func (l limited) Read(p []byte) (int, error) {
-	if *l.budget < 0 || l.ctx.Err() != nil {
-		return 0, cmp.Or(l.ctx.Err(), errDumpTooLarge)
-	}
-	n, err := l.in.Read(p)
-	*l.budget -= int64(n)
-	return n, err
-}
-
-// enqueue takes an object, and skips it if its kind does not matter.
-func (r *reader) enqueue(h header, text []byte, line int) error {
-	if r.objects++; r.objects > maxObjects {
-		return errorAt(line, errTooManyObjects)
-	}
-	if h == (header{"v1", "ConfigMap"}) {
-		return r.keepIfJournal(text, line)
-	}
-	kind := kindOf(h)
-	if kind == nil {
-		return nil
-	}
-	r.queue = append(r.queue, queued{value: value{text, line}, kind: kind})
-	if r.queueBytes += len(text) + queuedOverhead; r.queueBytes < batchBytes {
-		return nil
-	}
-	return r.flush()
-}
-
-func (r *reader) flush() error {
-	if err := inParallel(r.queue, (*queued).decode); err != nil {
-		return err
-	}
-	for _, q := range r.queue {
-		r.seen[q.kind] = true
-		r.clock.observe(q.object)
-		r.store.Put(q.object)
-	}
-	r.queue, r.queueBytes = nil, 0
-	if r.Progress != nil {
-		r.Progress(r.objects)
-	}
-	return nil
-}
-
-func (r *reader) keepIfJournal(text []byte, line int) error {
-	var configMap corev1.ConfigMap
-	// A fault in any other ConfigMap is none of respread's business.
-	err := unmarshal(text, &configMap)
-	if configMap.Name != state.Name || configMap.Namespace != r.LockNamespace {
-		return nil
-	}
-	if err != nil {
-		return errorAt(line, err)
-	}
-	r.journal = &configMap
-	return nil
+	return fmt.Errorf("%s: %w", r.file.name, err)
 }
 
 // notePage takes the end of a typed list, which proves that its kind was asked for even if it is empty.
 func (r *reader) notePage(kind *cluster.Kind, isLast bool, line int) {
+	r.file.isNeeded = true
 	r.store.Clear(kind, func(cluster.Key) bool { return false })
-	if _, known := r.unfinished[kind]; isLast {
+	_, hadPage := r.unfinished[kind]
+	switch {
+	case isLast:
 		r.unfinished[kind] = nil
-	} else if !known {
-		r.unfinished[kind] = fmt.Errorf("%s: line %d: %w: it lacks the last page of %s", r.file, line, errCutShort, kind.Resource)
+	case !hadPage:
+		r.unfinished[kind] = r.nameFile(errorAt(line, fmt.Errorf("%w: it lacks the last page of %s", errCutShort, kind.Resource)))
 	}
 }
 
@@ -213,7 +137,7 @@ func (r *reader) checkComplete() error {
 			return err
 		}
 	}
-	var missing, names []string
+	var missing []string
 	for _, kind := range []*cluster.Kind{cluster.Nodes, cluster.Pods} {
 		if !r.seen[kind] {
 			missing = append(missing, kind.Resource)
@@ -222,16 +146,14 @@ func (r *reader) checkComplete() error {
 	if len(missing) == 0 {
 		return nil
 	}
+	var names []string
 	for _, path := range r.Paths {
 		names = append(names, displayName(path))
 	}
-	return fmt.Errorf("%s: the dump has no %s, so nothing can be judged; the least it needs is: kubectl get nodes,pods -A -o json",
+	message := fmt.Sprintf("%s: the dump has no %s, so nothing can be judged; the least it needs is: kubectl get nodes,pods -A -o json",
 		strings.Join(names, ", "), strings.Join(missing, " and no "))
-}
-
-// inParallel works on every item, and returns the error of the first that fails.
-func inParallel[T any](items []T, work func(*T) error) error {
-	errs := make([]error, len(items))
-	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(items), func(i int) { errs[i] = work(&items[i]) })
-	return cmp.Or(errs...)
+	for _, note := range r.bundles.skipped.notes() {
+		message += "\n" + note
+	}
+	return errors.New(message)
 }

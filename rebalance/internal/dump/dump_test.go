@@ -107,7 +107,7 @@ func TestFilesAndDirectories(t *testing.T) {
 	}
 	for path, want := range map[string]string{
 		"missing.yaml":           "no such file or directory",
-		"kube-system/dns-5d8f-a": "the directory holds no .json, .yaml or .yml file",
+		"kube-system/dns-5d8f-a": "the dump has no nodes and no pods",
 		"kube-system":            "the dump has no nodes",
 	} {
 		path = filepath.Join(dir, path)

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,8 @@ const (
 	maxYAMLKeys = 10_000
 	// aliasGrowth is how many times larger than its text YAML may become.
 	aliasGrowth = 50
+	// maxListDepth is for lists within lists.
+	maxListDepth = 8
 	// maxDepth is also where the JSON and YAML parsers stop.
 	maxDepth = 10_000
 )
@@ -32,6 +35,12 @@ var (
 	errTooManyValues  = errors.New("one object has too many fields and list items, far more than a real one")
 	errTooManyObjects = fmt.Errorf("the dump has more than the limit of %d objects", maxObjects)
 )
+
+// endsAllReading is true of an error that is not about one file, so that skipping the file would not help.
+func endsAllReading(err error) bool {
+	return errors.Is(err, errDumpTooLarge) || errors.Is(err, errTooManyObjects) ||
+		errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+}
 
 func errorAt(line int, err error) error {
 	if errors.Is(err, io.ErrUnexpectedEOF) {

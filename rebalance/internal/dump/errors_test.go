@@ -29,8 +29,9 @@ func TestBadInputIsRefusedWithItsPosition(t *testing.T) {
 		"other JSON":              {"\n{\"name\": 1}", "line 2: this is not a Kubernetes object"},
 		"an item of no kind":      {"kind: List\nitems:\n- metadata: {name: a}\n", "line 3: this is not a Kubernetes object"},
 		"a manifest":              {"apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec: {replicas: 2}\n", "line 1: Deployment web: this is a plain manifest"},
-		"a zip file":              {"PK\x03\x04", "line 1: it is an archive"},
-		"a tar file":              {gzipped(strings.Repeat("\x00", 257) + "ustar\x00"), "line 1: it is an archive"},
+		"a zip file":              {"PK\x03\x04", "a zip archive cannot be read as a stream"},
+		"a part of a tar file":    {gzipped(strings.Repeat("\x00", 257) + "ustar\x00"), "the archive is damaged or cut short"},
+		"an xz file":              {xzMark, "it is compressed with xz"},
 		"broken JSON":             {"{\"items\": [\n{},\n{\"a\":\n?}]}", "line 4: invalid JSON within /items/1: invalid character '?'"},
 		"broken YAML":             {"kind: List\nitems:\n- a: 1\n  b: c: d\n", "line 4: invalid YAML"},
 		"UTF-16 without a mark":   {"a\x00:\x00", "line 1: invalid YAML, or cut short: control characters"},
@@ -126,8 +127,9 @@ func TestEndlessInputIsRefused(t *testing.T) {
 		"JSON fields":   {`{"a":1`, `,"a":"bbbbbbbbbbbbbbbbbbbbbbbbb"`, errObjectTooLarge},
 		"a log":         {containerLog[:69], "line\n", errDumpTooLarge},
 	} {
-		r := &reader{Source: Source{Stdin: io.MultiReader(strings.NewReader(tc.start), tc.rest)}, budget: 2 * maxObjectBytes}
-		if err := r.readFile(t.Context(), stdinPath); !errors.Is(err, tc.want) {
+		r := newReader(Source{Stdin: io.MultiReader(strings.NewReader(tc.start), tc.rest)})
+		r.textLeft = 2 * maxObjectBytes
+		if err := r.readPath(t.Context(), stdinPath); !errors.Is(err, tc.want) {
 			t.Errorf("%s: got %v, want %v", name, err, tc.want)
 		}
 	}

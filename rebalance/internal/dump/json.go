@@ -2,7 +2,6 @@ package dump
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,12 +14,18 @@ import (
 // lenient accepts what the API server accepts, and saves the time of both checks.
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// jsonStream reads JSON documents, and the items of a list one at a time.
+func unmarshalLeniently[T any](text []byte, into *T) error {
+	return json.Unmarshal(text, into, lenient)
+}
+
+// jsonStream reads JSON documents, and the items of a list one at a time. The library does the parsing.
+// What this adds is a limit on one object's size, and line numbers, which the library does not count.
 type jsonStream struct {
 	lines   *lines
 	decoder *jsontext.Decoder
-	unread  []byte
-	err     error
+	// unread is the rest of the current fragment, and err is what ended the lines.
+	unread []byte
+	err    error
 	// breaks counts the line breaks given to the decoder.
 	breaks int
 	// size counts the bytes given to it since a document or item began.
@@ -35,17 +40,18 @@ func (r *reader) readJSON(text *lines) error {
 		start, err := s.decoder.ReadToken()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return s.locate(err)
 		}
 		switch start.Kind() {
 		case '{':
 			err = r.readJSONObject(s)
 		case '[':
-			r.documents++
-			err = r.readJSONItems(s, &list{header: header{Kind: mixedList}})
+			r.file.hasDocuments = true
+			err = r.readJSONItems(s, r.outermostArray())
 		default:
-			err = errorAt(s.line(), errNotAnObject)
+			err = r.skipOtherData(s.line())
 		}
 		if err != nil {
 			return err
@@ -53,12 +59,11 @@ func (r *reader) readJSON(text *lines) error {
 	}
 }
 
-// readJSONObject reads on from an opening brace. It streams the items, if there are any, and gathers the rest.
+// readJSONObject reads on from an opening brace. It streams the items, if there are any, and gathers the other fields.
 func (r *reader) readJSONObject(s *jsonStream) error {
-	line := s.line()
+	firstLine := s.line()
 	var items *list
-	fields := []byte("{")
-	closed := func() []byte { return append(bytes.Clone(bytes.TrimSuffix(fields, []byte(","))), '}') }
+	var fields jsonFields
 	for s.decoder.PeekKind() != '}' {
 		name, err := s.decoder.ReadValue()
 		if err != nil {
@@ -66,7 +71,7 @@ func (r *reader) readJSONObject(s *jsonStream) error {
 		}
 		name = name.Clone()
 		if string(name) == `"items"` && s.decoder.PeekKind() == '[' && items == nil {
-			items = &list{header: readHeader(closed())}
+			items = &list{header: readHeader(fields.object())}
 			if err := s.skipToken(); err != nil {
 				return err
 			}
@@ -75,52 +80,70 @@ func (r *reader) readJSONObject(s *jsonStream) error {
 			}
 			continue
 		}
-		value, err := s.decoder.ReadValue()
+		content, err := s.decoder.ReadValue()
 		if err != nil {
 			return s.locate(err)
 		}
-		fields = fmt.Appendf(fields, "%s:%s,", []byte(name), []byte(value))
+		fields.add(name, content)
 	}
 	if err := s.skipToken(); err != nil {
 		return err
 	}
-	text := closed()
-	if items != nil || readHeader(text).isList() {
-		return r.endList(cmp.Or(items, &list{}), text, s.line())
+	text := fields.object()
+	switch {
+	case items != nil:
+		return r.endList(items, value{text, s.line()})
+	case readHeader(text).isList():
+		return r.endList(&list{}, value{text, s.line()})
 	}
-	return r.addDocument(text, line)
+	return r.addDocument(value{text, firstLine})
 }
+
+// jsonFields puts an object together again from the fields that were read one by one.
+type jsonFields struct{ text []byte }
+
+func (f *jsonFields) add(name, content []byte) {
+	if len(f.text) > 0 {
+		f.text = append(f.text, ',')
+	}
+	f.text = fmt.Appendf(f.text, "%s:%s", name, content)
+}
+
+func (f *jsonFields) object() []byte { return fmt.Appendf(nil, "{%s}", f.text) }
 
 // readJSONItems reads on from an opening bracket.
 func (r *reader) readJSONItems(s *jsonStream, items *list) error {
-	for s.size = 0; s.decoder.PeekKind() != ']'; s.size = 0 {
+	for {
+		s.size = 0
+		if s.decoder.PeekKind() == ']' {
+			return s.skipToken()
+		}
 		text, err := s.decoder.ReadValue()
 		if err != nil {
 			return s.locate(err)
 		}
-		if err := r.addItem(items, text.Clone(), s.line()-countBreaks(text)); err != nil {
+		firstLine := s.line() - countBreaks(text)
+		if err := r.addItem(items, value{text.Clone(), firstLine}); err != nil {
 			return err
 		}
 	}
-	return s.skipToken()
 }
 
-// Read feeds the decoder. It drops indentation, which is most of what kubectl
-// writes, and the marks that may part documents.
-func (s *jsonStream) Read(p []byte) (n int, err error) {
+// Read feeds the decoder.
+func (s *jsonStream) Read(p []byte) (int, error) {
 	if s.size > maxObjectBytes {
 		return 0, errObjectTooLarge
 	}
-	p = p[:min(len(p), readBytes)] // For each item, line counts the breaks in what is still unread.
+	// For each item, line counts the breaks in what the decoder has not used yet, so that must be short.
+	p = p[:min(len(p), readBytes)]
+	n := 0
 	for n < len(p) && s.err == nil {
 		if len(s.unread) == 0 {
-			var startsLine bool
-			if s.unread, startsLine, s.err = s.lines.fragment(); startsLine {
-				s.unread = bytes.TrimLeft(bytes.TrimPrefix(s.unread, []byte("---")), " ")
-			}
+			s.unread, s.err = s.nextText()
 		}
 		copied := copy(p[n:], s.unread)
-		n, s.unread = n+copied, s.unread[copied:]
+		s.unread = s.unread[copied:]
+		n += copied
 	}
 	if n == 0 {
 		return 0, s.err
@@ -128,6 +151,16 @@ func (s *jsonStream) Read(p []byte) (n int, err error) {
 	s.size += n
 	s.breaks += countBreaks(p[:n])
 	return n, nil
+}
+
+// nextText drops indentation, which is most of what kubectl writes, and the --- that may part documents.
+func (s *jsonStream) nextText() ([]byte, error) {
+	part, err := s.lines.next()
+	if !part.startsLine {
+		return part.text, err
+	}
+	text := bytes.TrimPrefix(part.text, []byte("---"))
+	return bytes.TrimLeft(text, " "), err
 }
 
 func (s *jsonStream) skipToken() error {
@@ -150,7 +183,8 @@ func (s *jsonStream) locate(err error) error {
 		return errorAt(s.line(), errors.Unwrap(err))
 	}
 	unread := s.decoder.UnreadBuffer()
-	before := unread[:min(max(syntax.ByteOffset-s.decoder.InputOffset(), 0), int64(len(unread)))]
+	distance := syntax.ByteOffset - s.decoder.InputOffset()
+	before := unread[:min(max(distance, 0), int64(len(unread)))]
 	within := ""
 	if item := itemPointer.FindString(string(syntax.JSONPointer)); item != "" {
 		within = " within " + item // The line says little when there is only one.

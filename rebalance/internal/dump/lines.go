@@ -14,6 +14,7 @@ var (
 )
 
 // lines reads a file's text without container logs.
+// bufio.Scanner would not do: compact JSON is one line, which may be gigabytes long.
 type lines struct {
 	in *bufio.Reader
 	// number is the line that the last fragment is from.
@@ -22,36 +23,40 @@ type lines struct {
 	inLog   bool
 }
 
-// fragment returns the next line, or part of a long one, valid until the next
-// call. A line of a log comes back empty, which keeps the numbering.
-func (l *lines) fragment() (text []byte, startsLine bool, err error) {
-	text, err = l.in.ReadSlice('\n')
-	if errors.Is(err, bufio.ErrBufferFull) || errors.Is(err, io.EOF) && len(text) > 0 {
-		err = nil
-	}
-	if errors.Is(err, io.EOF) && l.inLog {
-		err = io.ErrUnexpectedEOF
-	}
-	if err != nil {
-		return nil, false, err
-	}
-	startsLine, l.midLine = !l.midLine, text[len(text)-1] != '\n'
-	if startsLine {
-		l.number++
-		l.inLog = l.inLog || bytes.HasPrefix(text, logStart)
-	}
-	if l.inLog {
-		l.inLog = !bytes.Contains(text, logEnd) // A log need not end in a line break.
-		text = text[len(bytes.TrimSuffix(text, []byte("\n"))):]
-	}
-	return text, startsLine, nil
+// fragment is a line, or a part of a long one.
+type fragment struct {
+	text       []byte
+	startsLine bool
 }
 
-// startsAsJSON tells JSON from YAML, whose flow style starts with a bracket too but has bare keys.
-func (l *lines) startsAsJSON() bool {
-	const space = " \t\r\n"
-	start, _ := l.in.Peek(4 << 10) // A read error comes again with the next read.
-	start = bytes.TrimLeft(start, space)
-	inside := bytes.TrimLeft(start, "[{"+space)
-	return len(inside) < len(start) && (len(inside) == 0 || inside[0] == '"')
+// next returns a fragment that is valid until the next call. A line of a log comes back empty, which keeps the numbering.
+func (l *lines) next() (fragment, error) {
+	text, err := l.in.ReadSlice('\n')
+	atEnd := errors.Is(err, io.EOF)
+	switch {
+	case errors.Is(err, bufio.ErrBufferFull), atEnd && len(text) > 0:
+		// The text is good, and only lacks a line break.
+	case atEnd && l.inLog:
+		return fragment{}, io.ErrUnexpectedEOF
+	case err != nil:
+		return fragment{}, err
+	}
+
+	startsLine := !l.midLine
+	l.midLine = text[len(text)-1] != '\n'
+	if startsLine {
+		l.number++
+	}
+	if startsLine && bytes.HasPrefix(text, logStart) {
+		l.inLog = true
+	}
+	if !l.inLog {
+		return fragment{text, startsLine}, nil
+	}
+	// A log need not end in a line break, so the mark may be anywhere.
+	l.inLog = !bytes.Contains(text, logEnd)
+	if l.midLine {
+		return fragment{nil, startsLine}, nil
+	}
+	return fragment{text[len(text)-1:], startsLine}, nil
 }

@@ -6,10 +6,7 @@ import (
 	"compress/flate"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
@@ -23,8 +20,9 @@ type header struct {
 	Kind       string `json:"kind"`
 }
 
-func readHeader(text []byte) (h header) {
-	_ = json.Unmarshal(text, &h, lenient) // What is not an object has no kind, and is refused for that.
+func readHeader(text []byte) header {
+	var h header
+	_ = unmarshalLeniently(text, &h) // What is not an object has no kind, and is refused for that.
 	return h
 }
 
@@ -42,74 +40,104 @@ type list struct {
 	// Items is here only to refuse any that are not a list.
 	Items []struct{} `json:"items"`
 
-	// named is true once an item has said what it is.
-	named bool
-	held  heldItems
+	// isOutermost is true for what is not really a list: a file's documents, or an array at its top.
+	isOutermost bool
+	// hasNamedItems is true once an item has said what it is.
+	hasNamedItems bool
+	held          heldItems
+}
+
+// outermostArray returns the list that an array at the top of the file stands for.
+func (r *reader) outermostArray() *list {
+	if kind := r.file.quirks.bareItems; kind != nil {
+		return &list{header: header{APIVersion: kind.GroupVersion().String(), Kind: kind.Name + mixedList}}
+	}
+	return &list{isOutermost: true}
 }
 
 // addDocument takes a document that was read whole.
-func (r *reader) addDocument(text []byte, line int) error {
-	r.documents++
-	if text[0] == '[' {
-		return r.addWholeList(text, line)
+func (r *reader) addDocument(document value) error {
+	r.file.hasDocuments = true
+	if document.text[0] == '[' {
+		return r.addWholeList(document)
 	}
-	if h := readHeader(text); h.Kind == "" && h.APIVersion != "" {
-		return errorAt(line, fmt.Errorf("%w: the document has no kind", errCutShort))
+	h := readHeader(document.text)
+	if h.Kind == "" && h.APIVersion != "" && !r.file.inBundle {
+		return errorAt(document.line, fmt.Errorf("%w: the document has no kind", errCutShort))
 	}
-	return r.addItem(&list{header: header{Kind: mixedList}}, text, line)
+	return r.addItem(&list{isOutermost: true}, document)
 }
 
-func (r *reader) addItem(l *list, text []byte, line int) error {
-	switch h := readHeader(text); {
-	case h.isList():
-		l.named = true
-		return r.addWholeList(text, line)
-	case h.Kind != "":
-		l.named = true
-		return r.enqueue(h, text, line)
-	case l.Kind == "":
-		return l.held.add(text, line)
-	case l.Kind == mixedList:
-		return errorAt(line, errNotAnObject)
-	case l.isList():
-		return r.enqueue(l.ofItems(), text, line)
+// addItem finds an item's kind, in the item itself or else in its list.
+func (r *reader) addItem(l *list, item value) error {
+	h := readHeader(item.text)
+	if h.Kind != "" {
+		l.hasNamedItems = true
 	}
-	return nil
+	switch {
+	case h.isList():
+		return r.addWholeList(item)
+	case h.Kind != "":
+		return r.addObject(h, item)
+	case l.isOutermost:
+		return r.skipOtherData(item.line)
+	case l.Kind == "":
+		return l.held.add(item)
+	case l.Kind == mixedList:
+		return errorAt(item.line, errNotAnObject)
+	case l.isList():
+		return r.addObject(l.ofItems(), item)
+	}
+	return nil // Some other object has a field named items.
 }
 
 // addWholeList takes a list that could not be streamed: one within another, or in YAML's flow style.
-func (r *reader) addWholeList(text []byte, line int) error {
-	const maxListDepth = 8
-	r.depth++
-	defer func() { r.depth-- }()
-	if r.depth > maxListDepth {
-		return errorAt(line, fmt.Errorf("lists are nested deeper than %d levels", maxListDepth))
+func (r *reader) addWholeList(whole value) error {
+	r.file.listDepth++
+	defer func() { r.file.listDepth-- }()
+	if r.file.listDepth > maxListDepth {
+		return errorAt(whole.line, fmt.Errorf("lists are nested deeper than %d levels", maxListDepth))
 	}
-	return r.readJSON(&lines{in: bufio.NewReader(bytes.NewReader(text)), number: line - 1})
+	return r.readJSON(&lines{in: bufio.NewReader(bytes.NewReader(whole.text)), number: whole.line - 1})
 }
 
 // endList takes the list's remaining fields, and with them the items that waited for its kind.
-func (r *reader) endList(l *list, fields []byte, line int) error {
-	r.documents++
-	if err := unmarshal(fields, l); err != nil {
-		return errorAt(line, err)
+func (r *reader) endList(l *list, fields value) error {
+	r.file.hasDocuments = true
+	if err := unmarshal(fields.text, l); err != nil {
+		return errorAt(fields.line, err)
 	}
 	switch {
-	case l.Kind == "" || !l.isList() && (l.named || beginsListKind(l.Kind)):
-		return errorAt(line, fmt.Errorf("%w: the list does not end with its kind", errCutShort))
+	case l.header == header{} && !l.hasNamedItems:
+		return r.skipOtherData(fields.line)
+	case l.isCutShort():
+		return errorAt(fields.line, fmt.Errorf("%w: the list does not end with its kind", errCutShort))
 	case !l.isList():
-		return nil // Some other object with a field named items.
+		return nil // Some other object has a field named items.
 	}
 	if kind := kindOf(l.ofItems()); kind != nil {
-		r.notePage(kind, l.Metadata.Continue == "", line)
+		r.notePage(kind, l.Metadata.Continue == "", fields.line)
 	}
-	return l.held.each(func(text []byte, line int) error { return r.addItem(l, text, line) })
+	if err := l.held.each(func(item value) error { return r.addItem(l, item) }); err != nil {
+		return err
+	}
+	r.file.hasObjects = true
+	return nil
+}
+
+// isCutShort reports whether the text ended before or within the list's kind. YAML has no closing bracket to miss.
+func (l *list) isCutShort() bool {
+	return !l.isList() && (l.hasNamedItems || beginsListKind(l.Kind))
 }
 
 // beginsListKind reports whether a cut may have left this of the kind of a list that matters.
 func beginsListKind(part string) bool {
-	return strings.HasPrefix(mixedList, part) ||
-		slices.ContainsFunc(cluster.AllKinds, func(kind *cluster.Kind) bool { return strings.HasPrefix(kind.Name+mixedList, part) })
+	for _, kind := range cluster.AllKinds {
+		if strings.HasPrefix(kind.Name+mixedList, part) {
+			return true
+		}
+	}
+	return strings.HasPrefix(mixedList, part)
 }
 
 // heldItems keeps the items of a typed list whose kind comes last, as it does
@@ -122,19 +150,19 @@ type heldItems struct {
 
 type heldItem struct{ size, line int }
 
-func (h *heldItems) add(text []byte, line int) error {
+func (h *heldItems) add(item value) error {
 	if len(h.items) >= maxObjects {
-		return errorAt(line, errTooManyObjects)
+		return errorAt(item.line, errTooManyObjects)
 	}
 	if h.writer == nil {
 		h.writer, _ = flate.NewWriter(&h.packed, flate.BestSpeed) // It fails only for an unknown level.
 	}
-	h.items = append(h.items, heldItem{len(text), line})
-	_, err := h.writer.Write(text)
+	h.items = append(h.items, heldItem{size: len(item.text), line: item.line})
+	_, err := h.writer.Write(item.text)
 	return err
 }
 
-func (h *heldItems) each(visit func(text []byte, line int) error) error {
+func (h *heldItems) each(visit func(value) error) error {
 	if h.writer == nil {
 		return nil
 	}
@@ -147,7 +175,7 @@ func (h *heldItems) each(visit func(text []byte, line int) error) error {
 		if _, err := io.ReadFull(unpacked, text); err != nil {
 			return err
 		}
-		if err := visit(text, item.line); err != nil {
+		if err := visit(value{text, item.line}); err != nil {
 			return err
 		}
 	}

@@ -2,18 +2,10 @@ package dump
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -45,98 +37,62 @@ type queued struct {
 
 func (q *queued) decode() error {
 	q.object = q.kind.New()
-	err := unmarshal(q.text, q.object)
-	if err == nil {
-		err = q.checkWhole()
-	}
-	if err != nil {
-		return errorAt(q.line, fmt.Errorf("%s: %w", strings.TrimSpace(q.kind.Name+" "+cluster.KeyOf(q.object).String()), err))
+	if err := unmarshal(q.text, q.object); err != nil {
+		return q.locate(err)
 	}
 	return nil
+}
+
+// locate says which object an error is about.
+func (q *queued) locate(err error) error {
+	name := strings.TrimSpace(q.kind.Name + " " + cluster.KeyOf(q.object).String())
+	return errorAt(q.line, fmt.Errorf("%s: %w", name, err))
+}
+
+// wasStored reports whether an object has a field that only an API server fills in.
+func wasStored(object cluster.Object) bool {
+	return object.GetUID() != "" || !object.GetCreationTimestamp().Time.IsZero()
+}
+
+func (q *queued) hasStatus() bool { return bytes.Contains(q.text, []byte(`"status"`)) }
+
+// mayBeManifest is true of an object that shows no sign of having been in a cluster.
+// A manifest that a program wrote, such as that of a static pod, has an empty status.
+func (q *queued) mayBeManifest() bool {
+	hasName := q.object.GetName() != "" || q.object.GetGenerateName() != ""
+	return hasName && !wasStored(q.object) && (!q.hasStatus() || q.lacksStatus())
 }
 
 // checkWhole refuses an object that the API server cannot have written. Judging
 // one would give a clean bill of health to something that is not running.
 func (q *queued) checkWhole() error {
-	hasStatus := func() bool { return bytes.Contains(q.text, []byte(`"status"`)) }
-	if q.object.GetName() == "" {
+	switch {
+	case q.object.GetName() == "":
 		return fmt.Errorf("it has no name: %w, or a plain manifest", errCutShort)
-	}
-	whole := true
-	switch {
-	case q.kind == cluster.Pods:
-		whole = q.object.(*corev1.Pod).Status.Phase != ""
-	case q.kind.Adapter != nil && q.kind.Adapter.Custom:
-		// A custom resource has no status until its controller has written one.
-		whole = hasStatus() || q.object.GetUID() != ""
-	case q.kind == cluster.Nodes, q.kind.Adapter != nil:
-		whole = hasStatus() || q.object.GetUID() != "" && q.object.GetResourceVersion() == ""
-	case q.kind == cluster.Budgets:
-		whole = hasStatus() || q.object.GetResourceVersion() == ""
-	}
-	switch {
-	case whole:
+	case !q.lacksStatus():
 		return nil
-	case q.object.GetUID() == "" && q.object.GetCreationTimestamp().Time.IsZero():
+	case !wasStored(q.object):
 		return errManifest
 	}
 	return fmt.Errorf("%w: its status is missing", errCutShort)
 }
 
-var objectOptions = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(
-	json.UnmarshalFromFunc(decodeQuantity),
-	json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, t *metav1.Time) error { return decodeTime(decoder, &t.Time) }),
-	json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, t *metav1.MicroTime) error { return decodeTime(decoder, &t.Time) }),
-)))
-
-// decodeTime also takes what a script that filtered the dump may have made of a time:
-// a space for the T, an offset without its colon, or another number of decimals.
-func decodeTime(decoder *jsontext.Decoder, t *time.Time) error {
-	token, err := decoder.ReadToken()
-	if err != nil || token.Kind() == 'n' {
-		return err
+// lacksStatus reports whether the object should have a status and has none. With sorted keys the status comes
+// last, so it is what a cut takes first. An object with no resourceVersion went through a filter, which may drop it.
+func (q *queued) lacksStatus() bool {
+	if pod, isPod := q.object.(*corev1.Pod); isPod {
+		return pod.Status.Phase == ""
 	}
-	text := strings.Replace(token.String(), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
-		if *t, err = time.Parse(layout, text); err == nil {
-			return nil
-		}
-	}
-	return fmt.Errorf("%.40q is not a time such as 2006-01-02T15:04:05Z", token.String())
-}
-
-// Parsing or comparing a quantity with a huge exponent takes hours.
-var hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
-
-func decodeQuantity(decoder *jsontext.Decoder, quantity *resource.Quantity) error {
-	const longest = 64
-	text, err := decoder.ReadValue()
-	if err != nil {
-		return err
-	}
-	if len(text) > longest || bytes.ContainsAny(text, "eE") && hugeExponent.Match(text) {
-		return errors.New("the quantity is out of range")
-	}
-	return quantity.UnmarshalJSON(text)
-}
-
-// unmarshal decodes an object. Its error names the field that could not be decoded, and no Go type.
-func unmarshal[T any](text []byte, object T) error {
-	if len(text) > maxTokens {
-		decoder := jsontext.NewDecoder(bytes.NewBuffer(text), lenient)
-		for tokens := 1; decoder.PeekKind() != 0; tokens++ {
-			if _, err := decoder.ReadToken(); err != nil || tokens > maxTokens {
-				return cmp.Or(err, errTooManyValues)
-			}
-		}
-	}
-	err := json.Unmarshal(text, object, objectOptions)
-	semantic, ok := errors.AsType[*json.SemanticError](err)
+	hasUID := q.object.GetUID() != ""
+	wasFiltered := q.object.GetResourceVersion() == ""
 	switch {
-	case !ok:
-		return err
-	case semantic.Err != nil:
-		return fmt.Errorf("invalid value at %q: %w", semantic.JSONPointer, semantic.Err)
+	case q.kind.Adapter != nil && q.kind.Adapter.Custom:
+		// A custom resource has no status until its controller has written one.
+		return !hasUID && !q.hasStatus()
+	case q.kind == cluster.Nodes, q.kind.Adapter != nil:
+		return (!hasUID || !wasFiltered) && !q.hasStatus()
+	case q.kind == cluster.Budgets:
+		return !wasFiltered && !q.hasStatus()
 	}
-	return fmt.Errorf("the value at %q is of the wrong type", semantic.JSONPointer)
+	return false
 }

@@ -1,7 +1,9 @@
 package dump
 
 import (
+	"errors"
 	"math/rand"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,20 +21,59 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
+// newFiller returns what gives every field of an object a value.
+func newFiller() *randfill.Filler {
+	return fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).NilChance(0).NumElements(1, 1).
+		Funcs(func(v *intstr.IntOrString, c randfill.Continue) { *v = intstr.FromInt32(c.Int31()) })
+}
+
+var everyField = json.JoinOptions(lenient, json.WithUnmarshalers(scalars))
+
+// This fails when a record comes to hold a field that is passed over.
+func TestUnreadFieldsChangeNoRecord(t *testing.T) {
+	filler := newFiller()
+	for _, kind := range cluster.AllKinds {
+		filled := kind.New()
+		filler.Fill(filled)
+		text := []byte(asJSON(filled))
+		whole, slim := kind.New(), kind.New()
+		if err := errors.Join(json.Unmarshal(text, whole, everyField), unmarshal(text, slim)); err != nil {
+			t.Fatalf("%s: %v", kind.Name, err)
+		}
+		var store cluster.Store
+		store.Put(whole)
+		if changed := store.Put(slim); changed {
+			t.Errorf("the record of a %s depends on a field that is not decoded", kind.Name)
+		}
+	}
+}
+
+func TestAFaultInAnUnreadFieldIsNoError(t *testing.T) {
+	const fields = "    phase: Running\n    podIPs: HIDDEN\n    containerStatuses: [{name: dns, state: {running: {startedAt: HIDDEN}}}]\n"
+	text := strings.ReplaceAll(sampleYAML(t), "    phase: Running\n", fields)
+	text = strings.ReplaceAll(text, "    uid: n1\n", "    uid: n1\n    managedFields: [{time: HIDDEN}]\n")
+	got, err := readText(t, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(wantSample, describe(got.Cluster)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 // The API's types are tagged for encoding/json, which is not the decoder used here.
 func TestEveryFieldSurvivesJSONAndYAML(t *testing.T) {
-	filler := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), serializer.NewCodecFactory(runtime.NewScheme())).NilChance(0).NumElements(1, 1).
-		Funcs(func(v *intstr.IntOrString, c randfill.Continue) { *v = intstr.FromInt32(c.Int31()) })
+	filler := newFiller()
 	for _, kind := range cluster.AllKinds {
 		want := kind.New()
 		filler.Fill(want)
 		converted := piece{text: []byte(asYAML(want))}
-		if err := converted.parse(); err != nil {
+		if err := converted.parse(quirks{}); err != nil {
 			t.Fatal(err)
 		}
 		for _, text := range [][]byte{[]byte(asJSON(want)), converted.values[0].text} {
 			got := kind.New()
-			if err := json.Unmarshal(text, got, objectOptions); err != nil {
+			if err := json.Unmarshal(text, got, everyField); err != nil {
 				t.Fatalf("%s: %v", kind.Name, err)
 			}
 			if diff := cmp.Diff(asJSON(want), asJSON(got)); diff != "" {
@@ -61,6 +102,12 @@ func TestRespeltTimes(t *testing.T) {
 			t.Errorf("%s: got %v, %v; want %v", text, got, err, want)
 		}
 	}
+	for _, text := range []string{"null", `"null"`} {
+		var got metav1.Time
+		if err := json.Unmarshal([]byte(text), &got, objectOptions); err != nil || !got.IsZero() {
+			t.Errorf("%s: got %v, %v; want no time", text, got, err)
+		}
+	}
 	for _, text := range []string{`"2026-03-01 10:00:00"`, "7", "{}"} {
 		if err := json.Unmarshal([]byte(text), new(metav1.Time), objectOptions); err == nil {
 			t.Errorf("%s was taken for a time", text)
@@ -71,7 +118,7 @@ func TestRespeltTimes(t *testing.T) {
 func TestYAMLScalarsBecomeJSON(t *testing.T) {
 	p := piece{text: []byte(`[True, 0644, 1_000, 1.5, no, ~, "1", 2026-03-01, &x a, *x, {1: 2}, {<<: {a: b}}]`)}
 	const want = `[true,420,1000,1.5,"no",null,"1","2026-03-01","a","a",{"1":2},{"a":"b"}]`
-	if err := p.parse(); err != nil || string(p.values[0].text) != want {
+	if err := p.parse(quirks{}); err != nil || string(p.values[0].text) != want {
 		t.Errorf("got %v, %v; want %s", p.values, err, want)
 	}
 }
