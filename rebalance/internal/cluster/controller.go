@@ -74,7 +74,7 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 	c.Labels, c.Marks = internLabels(object.GetLabels()), mark.Read(object.GetLabels(), object.GetAnnotations())
 	if template := state.Template; template != nil {
 		c.traits = newTraits(&template.ObjectMeta, &template.Spec, c.Selector)
-		slim(&template.Spec, adapter.Unversioned, false)
+		slim(&template.Spec, adapter.Unversioned)
 		template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: keepMarks(template.Annotations)}
 		c.Template = Encoded(encode(template))
 	}

@@ -80,6 +80,9 @@ func TestSkippedFieldsChangeNoRecord(t *testing.T) {
 			if c.FillNoCustom(mount); c.Bool() {
 				mount.Name = "disk"
 			}
+			if c.Bool() {
+				mount.MountPath = "/data"
+			}
 			// The API server allows no empty option.
 			if mount.RecursiveReadOnly != nil {
 				*mount.RecursiveReadOnly = corev1.RecursiveReadOnlyEnabled
@@ -142,6 +145,8 @@ func TestAPodInheritsNothingFromTheOneBefore(t *testing.T) {
 		func(pod *corev1.Pod) { pod.Annotations[mark.IgnoreKey] = "true" },
 		func(pod *corev1.Pod) { pod.Labels["role"] = "primary" },
 		func(pod *corev1.Pod) { pod.Namespace = "other" },
+		mountEmptyDir("/data"),
+		mountEmptyDir("/tmp"),
 		func(pod *corev1.Pod) { pod.Spec.Containers[1].Resources.Requests = nil },
 		func(pod *corev1.Pod) {
 			pod.Spec.Volumes[0].VolumeSource = corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{}}
@@ -165,14 +170,43 @@ func TestReplicasAreDecodedOnce(t *testing.T) {
 	var decoder Decoder
 	var parts []*corev1.Pod
 	for i := range 2 {
-		pod, err := decoder.Decode(Pods, marshal(t, productionPod(i)))
+		replica := productionPod(i)
+		mountEmptyDir("/tmp")(replica)
+		pod, err := decoder.Decode(Pods, marshal(t, replica))
 		if err != nil {
 			t.Fatal(err)
 		}
-		parts = append(parts, pod.(*sibling).common)
+		parts = append(parts, pod.(*splitPod).common)
 	}
 	if parts[0] != parts[1] {
 		t.Error("what two replicas have in common was decoded twice")
+	}
+}
+
+func mountEmptyDir(path string) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) {
+		source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: "files", VolumeSource: source})
+		main := &pod.Spec.Containers[0]
+		main.VolumeMounts = append(main.VolumeMounts, corev1.VolumeMount{Name: "files", MountPath: path})
+	}
+}
+
+// The pods differ only in a mount, which is no part of Shape.Admitted.
+func TestADataDirectoryIsSeenThroughTheMasks(t *testing.T) {
+	var decoder Decoder
+	var records []*Pod
+	for _, path := range []string{"/data", "/tmp"} {
+		pod := productionPod(0)
+		mountEmptyDir(path)(pod)
+		decoded, err := decoder.Decode(Pods, marshal(t, pod))
+		if err != nil {
+			t.Fatal(err)
+		}
+		records = append(records, recordOf(decoded))
+	}
+	if data, scratch := records[0].LocalVolumes, records[1].LocalVolumes; len(data) != 1 || len(scratch) != 0 {
+		t.Errorf("got %v for /data and %v for /tmp, want one volume and none", data, scratch)
 	}
 }
 
@@ -200,7 +234,7 @@ func productionPod(i int) *corev1.Pod {
 	}
 	for _, name := range []string{"main", "proxy"} {
 		container := corev1.Container{
-			Name: name, Image: app + ":1", VolumeMounts: []corev1.VolumeMount{{Name: token}}, ReadinessProbe: &corev1.Probe{},
+			Name: name, Image: app + ":1", VolumeMounts: []corev1.VolumeMount{{Name: token, ReadOnly: true}}, ReadinessProbe: &corev1.Probe{},
 			Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m")}},
 		}
 		for n := range 15 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
@@ -57,7 +58,7 @@ func (s *Snapshot) findGroups() {
 			key := Key{w.Ref.Namespace, name}
 			marked[key] = append(marked[key], w)
 		default:
-			key := program{w.Ref.Namespace, repository(w.Traits.Image), w.Traits.Labels.Get(mark.Shard.In(w.Traits.Labels.Set))}
+			key := program{w.Ref.Namespace, podspec.Repository(w.Traits.Image), w.Traits.Labels.Get(mark.Shard.In(w.Traits.Labels.Set))}
 			alike[key] = append(alike[key], w)
 		}
 	}
@@ -89,8 +90,8 @@ func (s *Snapshot) budgetsOfOneProgram() map[*Workload][]*Budget {
 		if namespace := s.Namespaces[w.Ref.Namespace]; len(namespace.Budgets) > 0 && w.Traits != nil && w.Desired > 0 {
 			budgets[w] = namespace.BudgetsOf(w.Traits.Labels.Set)
 			for _, budget := range budgets[w] {
-				programs[budget] = cmp.Or(programs[budget], repository(w.Traits.Image))
-				mixed[budget] = mixed[budget] || programs[budget] != repository(w.Traits.Image)
+				programs[budget] = cmp.Or(programs[budget], podspec.Repository(w.Traits.Image))
+				mixed[budget] = mixed[budget] || programs[budget] != podspec.Repository(w.Traits.Image)
 			}
 		}
 	}
@@ -182,15 +183,6 @@ func (s *Snapshot) zoned(members []*Workload) bool {
 		}
 	}
 	return true
-}
-
-// repository returns an image's name without its tag or digest.
-func repository(image string) string {
-	image, _, _ = strings.Cut(image, "@")
-	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
-		return image[:colon]
-	}
-	return image
 }
 
 // commonName returns the words with which all the names begin, or else the first name and a count.

@@ -58,22 +58,22 @@ var podKind = &Kind{
 	newTable:             func() table { return newPodTable(false) },
 }
 
-// newPodTable returns one that takes siblings too, and makes the common part of their records once.
+// newPodTable returns one that takes split pods too, and makes the common part of their records once.
 func newPodTable(keepJobs bool) table {
 	return newRecords(func(object Object) *Pod {
 		if pod, whole := object.(*corev1.Pod); whole {
-			return commonPart(pod, keepJobs).of(pod)
+			return commonPart(pod, keepJobs).withOwnPart(pod)
 		}
-		s := object.(*sibling)
-		if s.record == nil {
-			s.record = commonPart(s.common, keepJobs)
+		split := object.(*splitPod)
+		if split.commonRecord == nil {
+			split.commonRecord = commonPart(split.common, keepJobs)
 		}
-		return s.record.of(&s.Pod)
+		return split.commonRecord.withOwnPart(&split.Pod)
 	})
 }
 
-// of returns a copy of the common part with what is a pod's own, or nil if that has finished.
-func (p Pod) of(pod *corev1.Pod) *Pod {
+// withOwnPart returns a copy of the common part with what is a pod's own, or nil if that has finished.
+func (p Pod) withOwnPart(pod *corev1.Pod) *Pod {
 	if pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
 		return nil
 	}
@@ -101,7 +101,7 @@ func (p Pod) of(pod *corev1.Pod) *Pod {
 // commonPart returns the part of a record that replicas can have in common.
 func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 	// The masks keep no others, so nothing may come to rely on them.
-	pod.Annotations = keepIf(pod.Annotations, matters)
+	pod.Annotations = keepIf(pod.Annotations, isReadAnnotation)
 	p := &Pod{
 		Labels:  internLabels(pod.Labels),
 		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) || slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),

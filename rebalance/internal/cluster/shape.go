@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/respread/respread/rebalance/internal/cluster/localdata"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/state"
@@ -32,6 +34,8 @@ type Shape struct {
 	Gated bool
 	// Skews holds the key and maxSkew of each spread rule, hard or soft.
 	Skews []Skew
+	// LocalVolumes are those whose data or device does not follow the pod. It is nil for a pod that is no replica.
+	LocalVolumes []localdata.Volume
 	// Admitted is the pod as it was admitted, without its labels and claims. Of a
 	// pod that is no replica, it has only what the fields above need.
 	Admitted Encoded
@@ -58,7 +62,7 @@ func (e Encoded) Decode() *corev1.Pod {
 
 func encode(template *corev1.PodTemplateSpec) []byte {
 	whole, err := template.Marshal()
-	kept, malformed := keptMask.Apply(make([]byte, 0, len(whole)), whole)
+	kept, malformed := encodedMask.Apply(make([]byte, 0, len(whole)), whole)
 	if err = cmp.Or(err, malformed); err != nil {
 		panic(err) // generated code, which fails on no value
 	}
@@ -74,55 +78,83 @@ var shapes interner[Shape]
 
 const jobKind = "Job"
 
-// shapeOf leaves the pod as it is, unless the whole shape is asked for.
+// shapeOf returns the one Shape of all pods that are like this one. With whole,
+// which is for a pod that may be replaced elsewhere, it takes the pod's spec apart.
 func shapeOf(pod *corev1.Pod, owner Owner, whole bool) *Shape {
-	shared := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Labels: keepMarks(pod.Labels), Annotations: keepMarks(pod.Annotations)},
-		Spec:       pod.Spec,
-	}
-	var releasedBy Owner
-	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
-		shared.OwnerReferences = []metav1.OwnerReference{*ref}
-		if owner.Is(Deployments) {
-			releasedBy = owner
-		}
-	} else if i := slices.IndexFunc(pod.OwnerReferences, isDeployment); i >= 0 {
-		shared.OwnerReferences = pod.OwnerReferences[i : i+1]
-		releasedBy = Owner{Group: Deployments.Group, Kind: Deployments.Name, Name: pod.OwnerReferences[i].Name, UID: pod.OwnerReferences[i].UID}
-	}
-	spec := &shared.Spec
+	shared := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{
+		Namespace:       pod.Namespace,
+		Labels:          keepMarks(pod.Labels),
+		Annotations:     keepMarks(pod.Annotations),
+		OwnerReferences: mainOwnerReference(pod),
+	}}
+	var localVolumes []localdata.Volume
 	if whole {
-		slim(spec, tracksNoRevision(pod, owner), scratchMatters(spec, owner))
-		spec.NodeName, spec.Hostname = "", ""
-		// The scheduler has made a claim for an extended resource, and would again.
-		if status := pod.Status.ExtendedResourceClaimStatus; status != nil && len(status.RequestMappings) > 0 {
-			spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: status.RequestMappings[0].ResourceName})
-		}
+		localVolumes = localdata.Find(pod.Annotations, &pod.Spec, owner.roleOfPods())
+		shared.Spec = replicaSpec(pod, owner)
 	} else {
-		*spec = footprint(spec)
+		shared.Spec = footprint(&pod.Spec)
 	}
-	return shapes.get(encode(&shared), func(key string) *Shape {
-		shape := &Shape{
-			Owner:      owner,
-			ReleasedBy: releasedBy,
-			Marks:      mark.Read(shared.Labels, shared.Annotations),
-			HostPorts:  podspec.HostPorts(spec),
-			Gated:      slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: state.SteerGate}),
-			Priority:   ptr.Deref(spec.Priority, 0),
-			Admitted:   Encoded(key),
-		}
-		for _, term := range podspec.AffinityTerms(spec) {
-			if term.Anti && term.Weight == 0 {
-				shape.AntiAffinity = append(shape.AntiAffinity, NewTerm(pod.Namespace, term.PodAffinityTerm))
-			} else {
-				shape.AffectsScores = true
-			}
-		}
-		for _, rule := range spec.TopologySpreadConstraints {
-			shape.Skews = append(shape.Skews, Skew{Key: rule.TopologyKey, Max: int(rule.MaxSkew)})
-		}
+
+	// The encoded pod lacks its mounts, so what was learnt from them is a part of the key too.
+	key := encode(&shared)
+	encodedLength := len(key)
+	for _, volume := range localVolumes {
+		key = fmt.Appendf(key, "\x00%s %s", volume.Kind, volume.Name)
+	}
+	return shapes.get(key, func(key string) *Shape {
+		shape := newShape(&shared, owner)
+		shape.LocalVolumes = localVolumes
+		shape.Admitted = Encoded(key[:encodedLength])
 		return shape
 	})
+}
+
+// mainOwnerReference returns a list of the pod's controller, or else of the Deployment that owns it, or nil.
+func mainOwnerReference(pod *corev1.Pod) []metav1.OwnerReference {
+	if ref := metav1.GetControllerOfNoCopy(pod); ref != nil {
+		return []metav1.OwnerReference{*ref}
+	}
+	if i := slices.IndexFunc(pod.OwnerReferences, isDeployment); i >= 0 {
+		return pod.OwnerReferences[i : i+1]
+	}
+	return nil
+}
+
+// replicaSpec returns what a pod's replacement would have of its spec.
+func replicaSpec(pod *corev1.Pod, owner Owner) corev1.PodSpec {
+	spec := pod.Spec
+	slim(&spec, tracksNoRevision(pod, owner))
+	spec.NodeName, spec.Hostname = "", ""
+	// The scheduler has made a claim for an extended resource, and would again.
+	if status := pod.Status.ExtendedResourceClaimStatus; status != nil && len(status.RequestMappings) > 0 {
+		spec.ResourceClaims = append(spec.ResourceClaims, corev1.PodResourceClaim{Name: status.RequestMappings[0].ResourceName})
+	}
+	return spec
+}
+
+func newShape(pod *corev1.PodTemplateSpec, owner Owner) *Shape {
+	spec := &pod.Spec
+	shape := &Shape{
+		Owner:     owner,
+		Marks:     mark.ReadPod(pod),
+		HostPorts: podspec.HostPorts(spec),
+		Gated:     slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: state.SteerGate}),
+		Priority:  ptr.Deref(spec.Priority, 0),
+	}
+	if refs := pod.OwnerReferences; len(refs) > 0 && isDeployment(refs[0]) {
+		shape.ReleasedBy = Owner{Group: Deployments.Group, Kind: Deployments.Name, Name: refs[0].Name, UID: refs[0].UID}
+	}
+	for _, term := range podspec.AffinityTerms(spec) {
+		if term.Anti && term.Weight == 0 {
+			shape.AntiAffinity = append(shape.AntiAffinity, NewTerm(pod.Namespace, term.PodAffinityTerm))
+		} else {
+			shape.AffectsScores = true
+		}
+	}
+	for _, rule := range spec.TopologySpreadConstraints {
+		shape.Skews = append(shape.Skews, Skew{Key: rule.TopologyKey, Max: int(rule.MaxSkew)})
+	}
+	return shape
 }
 
 func isDeployment(ref metav1.OwnerReference) bool {
@@ -145,8 +177,8 @@ func keepMarks(set map[string]string) map[string]string { return keepIf(set, isM
 
 func isMark(key string) bool { return slices.Contains(mark.Keys, key) || setsSecurityProfile(key) }
 
-// matters reports whether a record reads an annotation of a pod or template.
-func matters(key string) bool { return isMark(key) || key == corev1.PodDeletionCost }
+// isReadAnnotation reports whether a record reads an annotation of a pod or template.
+func isReadAnnotation(key string) bool { return isMark(key) || key == corev1.PodDeletionCost }
 
 func keepIf(set map[string]string, wanted func(key string) bool) map[string]string {
 	var kept map[string]string

@@ -53,7 +53,7 @@ func (s *Store) SetServerVersion(info *apiversion.Info) {
 }
 
 var kindByType = func() map[reflect.Type]*Kind {
-	kinds := map[reflect.Type]*Kind{reflect.TypeFor[*sibling](): Pods}
+	kinds := map[reflect.Type]*Kind{reflect.TypeFor[*splitPod](): Pods}
 	for _, kind := range AllKinds {
 		kinds[reflect.TypeOf(kind.New())] = kind
 	}

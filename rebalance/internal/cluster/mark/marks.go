@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // The labels and annotations with which users speak to respread.
@@ -25,8 +27,8 @@ const (
 	DefaultContainerKey = "kubectl.kubernetes.io/default-container"
 )
 
-// Keys lists every label and annotation that Read or DefaultContainerKey needs of a pod.
-var Keys = slices.Concat(OptsOut.Keys(), RestartsOthers.Keys(), []string{
+// Keys lists every label and annotation of a pod that is read as a mark.
+var Keys = slices.Concat(OptsOut.Keys(), RestartsOthers.Keys(), DisposableVolumes.Keys(), []string{
 	CriticalKey, IgnoreKey, MovableKey, StrategyKey, WindowsKey, GroupKey, QuorumKey, AcceptKey, groupSizeKey, DefaultContainerKey,
 })
 
@@ -60,27 +62,58 @@ func Read(labels, annotations map[string]string) Marks {
 	return marks
 }
 
+// ReadPod is Read for a pod, whose spec may opt out too.
+func ReadPod(pod *corev1.PodTemplateSpec) Marks {
+	marks := Read(pod.Labels, pod.Annotations)
+	// The Eviction API does not ask the responders, and respread has no other way to remove a pod.
+	if marks.OptOut == "" && len(pod.Spec.EvictionResponders) > 0 {
+		marks.OptOut = evictionRespondersField
+	}
+	return marks
+}
+
+// IsDisposable reports whether a pod's annotations tell cluster-autoscaler that one of its local volumes may be lost.
+func IsDisposable(annotations map[string]string, volume string) bool {
+	return Answer(annotations[safeToEvictKey]).Yes() || slices.Contains(strings.Split(annotations[safeVolumesKey], ","), volume)
+}
+
 func readSet(set map[string]string) Marks {
 	if len(set) == 0 {
 		return Marks{}
 	}
 	marks := Marks{
-		Critical: Answer(set[CriticalKey]).Yes(), RestartsOthers: RestartsOthers.In(set),
-		Movable: Answer(set[MovableKey]), Quorum: Answer(set[QuorumKey]),
-		Strategy: set[StrategyKey], Windows: set[WindowsKey], Group: set[GroupKey], Accept: set[AcceptKey],
+		Critical:       Answer(set[CriticalKey]).Yes(),
+		RestartsOthers: RestartsOthers.In(set),
+		Movable:        Answer(set[MovableKey]),
+		Quorum:         Answer(set[QuorumKey]),
+		Strategy:       set[StrategyKey],
+		Windows:        set[WindowsKey],
+		Group:          set[GroupKey],
+		Accept:         set[AcceptKey],
 	}
-	// Of these two, any value that is not understood opts out: a typo must not cost a pod.
-	if value, ok := set[IgnoreKey]; ok && !strings.EqualFold(value, "false") {
+	if protected, limited := limitedProtection(set[karpenterKey]); limited {
+		marks.Protected = protected
+		set = maps.Clone(set)
+		delete(set, karpenterKey)
+	}
+	marks.OptOut = OptsOut.In(set)
+	// As with Karpenter's mark, any value that is not understood opts out: a typo must not cost a pod.
+	if value, found := set[IgnoreKey]; found && !strings.EqualFold(value, "false") {
 		marks.OptOut = IgnoreKey
 	}
-	if value, ok := set[karpenterKey]; ok {
-		if protected, err := time.ParseDuration(value); err == nil && protected > 0 || strings.EqualFold(value, "false") {
-			marks.Protected, set = protected, maps.Clone(set)
-			delete(set, karpenterKey)
-		}
-	}
-	marks.OptOut = cmp.Or(marks.OptOut, OptsOut.In(set))
 	return marks
+}
+
+// limitedProtection reads the values of Karpenter's mark that do not forbid moves for good: a duration, and "false".
+func limitedProtection(value string) (protected time.Duration, limited bool) {
+	if value == "" {
+		return 0, false
+	}
+	if strings.EqualFold(value, "false") {
+		return 0, true
+	}
+	protected, err := time.ParseDuration(value)
+	return protected, err == nil && protected > 0
 }
 
 // Within adds the marks of what an object is part of. Its own choices win, but it cannot lift an opt-out.

@@ -21,35 +21,65 @@ type NodeMarks struct {
 
 // ReadNode returns a node's marks.
 func ReadNode(node *corev1.Node) NodeMarks {
-	taints := map[string]string{}
+	facts := nodeFacts{Node: node, taints: map[string]string{}, conditions: map[string]string{}}
 	for _, taint := range node.Spec.Taints {
-		taints[taint.Key] = taint.Value
+		facts.taints[taint.Key] = taint.Value
 	}
-	find := func(meaning Meaning) string {
-		if key := meaning.In(taints); key != "" {
-			return "taint " + key
-		}
-		if key := meaning.In(node.Labels); key != "" {
-			return "label " + key + "=" + node.Labels[key]
-		}
-		if key := meaning.In(node.Annotations); key != "" {
-			return "annotation " + key
-		}
-		return ""
+	for _, condition := range node.Status.Conditions {
+		facts.conditions[string(condition.Type)] = string(condition.Status)
 	}
-	marks := NodeMarks{Candidate: find(DrainAnnounced), Virtual: find(Virtual), Spot: find(Spot)}
-	// Some tools leave a label of the same name behind, so only a taint counts.
-	if key := Removal.In(taints); key != "" {
-		marks.Removal = "taint " + key
-	}
-	if node.DeletionTimestamp != nil {
-		marks.Removal = "a deletion timestamp"
-	}
-	if key := ScaleDown.In(taints); key != "" && marks.Candidate == "" {
-		marks.Candidate = "taint " + key
-		if since, err := strconv.ParseInt(taints[key], 10, 64); err == nil {
-			marks.CandidateUntil = time.Unix(since, 0).UTC().Add(candidateLife)
-		}
-	}
+	marks := NodeMarks{Removal: facts.removal(), Virtual: facts.find(Virtual), Spot: facts.find(Spot)}
+	marks.Candidate, marks.CandidateUntil = facts.candidate()
 	return marks
+}
+
+// nodeFacts is a node with its taints and conditions as sets, in which a Meaning can be looked up.
+type nodeFacts struct {
+	*corev1.Node
+	taints, conditions map[string]string
+}
+
+func (n nodeFacts) removal() string {
+	if n.DeletionTimestamp != nil {
+		return "a deletion timestamp"
+	}
+	// Some tools leave a label of the same name behind, so only a taint counts.
+	if key := Removal.In(n.taints); key != "" {
+		return "taint " + key
+	}
+	if name := RemovalCondition.In(n.conditions); name != "" {
+		return "the condition " + name
+	}
+	return ""
+}
+
+func (n nodeFacts) candidate() (mark string, until time.Time) {
+	if mark := n.find(DrainAnnounced); mark != "" {
+		return mark, time.Time{}
+	}
+	if name := MaintenanceCondition.In(n.conditions); name != "" {
+		return "the condition " + name, time.Time{}
+	}
+	key := ScaleDown.In(n.taints)
+	if key == "" {
+		return "", time.Time{}
+	}
+	if since, err := strconv.ParseInt(n.taints[key], 10, 64); err == nil {
+		until = time.Unix(since, 0).UTC().Add(candidateLife)
+	}
+	return "taint " + key, until
+}
+
+// find names the taint, label or annotation that has a meaning, or returns "".
+func (n nodeFacts) find(meaning Meaning) string {
+	if key := meaning.In(n.taints); key != "" {
+		return "taint " + key
+	}
+	if key := meaning.In(n.Labels); key != "" {
+		return "label " + key + "=" + n.Labels[key]
+	}
+	if key := meaning.In(n.Annotations); key != "" {
+		return "annotation " + key
+	}
+	return ""
 }

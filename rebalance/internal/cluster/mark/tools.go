@@ -3,6 +3,8 @@ package mark
 import (
 	"slices"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Meaning is what another tool's convention says.
@@ -23,6 +25,16 @@ const (
 	EtcdNode         Meaning = "The node runs etcd"
 	EtcdPod          Meaning = "The static pod is an etcd member"
 	Scheduler        Meaning = "This is the ordinary scheduler"
+
+	RemovalCondition     Meaning = "The node has a condition that says it is being emptied"
+	MaintenanceCondition Meaning = "The node has a condition that announces maintenance"
+	Zone                 Meaning = "The node's zone"
+
+	AsksFirst         Meaning = "The pod expects to be asked before it goes"
+	KeepsTopology     Meaning = "The workload's pods come back where they were"
+	DisposableVolumes Meaning = "The pod's emptyDirs may be lost"
+	DataDirectory     Meaning = "In this image, these paths hold data"
+	ScratchDirectory  Meaning = "In this image, these paths are scratch space"
 )
 
 // Convention is a label, annotation, taint or name with which another tool says something.
@@ -36,11 +48,20 @@ type Convention struct {
 	Values string
 }
 
-// The conventions that need more than their row.
+// The keys that need more than their row.
 const (
 	karpenterKey    = "karpenter.sh/do-not-disrupt"
 	leaderWorkerKey = "leaderworkerset.sigs.k8s.io/name"
 	groupSizeKey    = "leaderworkerset.sigs.k8s.io/size"
+
+	safeToEvictKey          = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+	safeVolumesKey          = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+	evictionRespondersField = "spec.evictionResponders"
+
+	persistentStateKey   = "kruise.io/auto-generate-persistent-pod-state"
+	requiredTopologyKey  = "kruise.io/required-persistent-topology"
+	preferredTopologyKey = "kruise.io/preferred-persistent-topology"
+
 	// PlainRoleKey also names the role of a whole workload, such as a set of master-eligible nodes.
 	PlainRoleKey = "role"
 )
@@ -49,9 +70,37 @@ const (
 var Conventions = []Convention{
 	{OptsOut, "Karpenter", karpenterKey, ""},
 	{OptsOut, "Karpenter before 0.32", "karpenter.sh/do-not-evict", "true"},
-	{OptsOut, "cluster-autoscaler", "cluster-autoscaler.kubernetes.io/safe-to-evict", "false on-completion"},
+	{OptsOut, "cluster-autoscaler", safeToEvictKey, "false on-completion"},
 	{OptsOut, "descheduler", "descheduler.alpha.kubernetes.io/prefer-no-eviction", ""},
 	{OptsOut, "Spot Ocean", "spotinst.io/restrict-scale-down", "true"},
+
+	{AsksFirst, "Kubernetes", evictionRespondersField, ""},
+
+	{KeepsTopology, "OpenKruise", persistentStateKey, "true"},
+	{KeepsTopology, "OpenKruise", requiredTopologyKey, ""},
+	{KeepsTopology, "OpenKruise", preferredTopologyKey, ""},
+
+	{DisposableVolumes, "cluster-autoscaler", safeToEvictKey, "true"},
+	{DisposableVolumes, "cluster-autoscaler", safeVolumesKey, ""},
+
+	// The key is the last part of an image's name. A row is needed only where the words in a path or name would mislead.
+	{DataDirectory, "Redis", "redis*", "/data"},
+	{DataDirectory, "Valkey", "valkey", "/data"},
+	{DataDirectory, "Prometheus", "prometheus", "/prometheus /data"},
+	{DataDirectory, "Alertmanager", "alertmanager", "/alertmanager"},
+	{DataDirectory, "Loki", "loki", "/loki"},
+	{DataDirectory, "Distribution registry", "registry", "/var/lib/registry"},
+	{DataDirectory, "OpenShift's image registry", "*", "/registry"},
+	{DataDirectory, "etcd", "etcd", "/var/run/etcd /var/etcd"},
+	{DataDirectory, "MinIO", "minio", "/data /export"},
+	{DataDirectory, "Vault", "vault", "/vault/file"},
+	{DataDirectory, "Jenkins", "jenkins", "/var/jenkins_home"},
+
+	{ScratchDirectory, "Traefik's chart", "traefik", "/data"},
+	{ScratchDirectory, "Loki's chart, for its stateless parts", "loki", "/var/loki"},
+	{ScratchDirectory, "Flux", "source-controller", "/data"},
+	{ScratchDirectory, "Istio's proxy", "*", "/var/lib/istio/data"},
+	{ScratchDirectory, "NGINX, HAProxy, Varnish", "*", "/var/lib/nginx /var/lib/haproxy /var/lib/varnish"},
 
 	{Primary, "CloudNativePG", "cnpg.io/instanceRole", "primary"},
 	{Primary, "Zalando Postgres", "spilo-role", "master primary"},
@@ -80,6 +129,16 @@ var Conventions = []Convention{
 	{Removal, "cloud-controller-manager", "node.cloudprovider.kubernetes.io/shutdown", ""},
 	{Removal, "GKE", "cloud.google.com/impending-node-termination", ""},
 	{Removal, "AWS Node Termination Handler", "aws-node-termination-handler/*", ""},
+	{Removal, "AKS", "remediator.kubernetes.azure.com/unschedulable", ""},
+	{Removal, "Older AKS", "remediator.aks.microsoft.com/unschedulable", ""},
+
+	{RemovalCondition, "Kubernetes", string(corev1.NodeGracefulNodeShutdownInProgress), "true"},
+	{RemovalCondition, "Kubernetes", string(corev1.NodeDrainInProgress), "true"},
+	{RemovalCondition, "Kubernetes", string(corev1.NodeDrained), "true"},
+
+	{MaintenanceCondition, "Kubernetes", string(corev1.NodeMaintenancePlanned), "true"},
+	{MaintenanceCondition, "Kubernetes", string(corev1.NodeMaintenanceInProgress), "true"},
+	{MaintenanceCondition, "AKS", "VMEventScheduled", "true"},
 
 	{DrainAnnounced, "Cluster API", "node.cluster.x-k8s.io/outdated-revision", ""},
 	{DrainAnnounced, "OpenShift's machine config operator", "UpdateInProgress", ""},
@@ -90,6 +149,9 @@ var Conventions = []Convention{
 	{DrainAnnounced, "Flatcar's update operator", "flatcar-linux-update.v1.flatcar-linux.net/reboot-needed", "true"},
 
 	{ScaleDown, "cluster-autoscaler", "DeletionCandidateOfClusterAutoscaler", ""},
+
+	{Zone, "Kubernetes", corev1.LabelTopologyZone, ""},
+	{Zone, "Kubernetes before 1.17", corev1.LabelFailureDomainBetaZone, ""},
 
 	{Virtual, "Virtual Kubelet", "virtual-kubelet.io/provider", ""},
 	{Virtual, "Virtual Kubelet", "type", "virtual-kubelet"},

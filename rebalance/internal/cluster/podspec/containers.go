@@ -3,7 +3,7 @@ package podspec
 
 import (
 	"iter"
-	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -45,12 +45,39 @@ func MainImage(annotations map[string]string, spec *corev1.PodSpec) string {
 	return spec.Containers[0].Image
 }
 
+// Repository returns an image's name without its tag or digest.
+func Repository(image string) string {
+	image, _, _ = strings.Cut(image, "@")
+	if colon := strings.LastIndex(image, ":"); colon > strings.LastIndex(image, "/") {
+		return image[:colon]
+	}
+	return image
+}
+
+// LastingContainers yields those that run for as long as the pod does: its sidecars, and then its main containers.
+func LastingContainers(spec *corev1.PodSpec) iter.Seq[*corev1.Container] {
+	return func(yield func(*corev1.Container) bool) {
+		for i := range spec.InitContainers {
+			container := &spec.InitContainers[i]
+			isSidecar := ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
+			if isSidecar && !yield(container) {
+				return
+			}
+		}
+		for i := range spec.Containers {
+			if !yield(&spec.Containers[i]) {
+				return
+			}
+		}
+	}
+}
+
 // HostPorts returns the host ports that a pod holds for as long as it runs.
 func HostPorts(spec *corev1.PodSpec) []corev1.ContainerPort {
 	var ports []corev1.ContainerPort
-	for i, container := range slices.Concat(spec.InitContainers, spec.Containers) {
+	for container := range LastingContainers(spec) {
 		for _, port := range container.Ports {
-			if port.HostPort > 0 && (i >= len(spec.InitContainers) || ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways) {
+			if port.HostPort > 0 {
 				ports = append(ports, port)
 			}
 		}

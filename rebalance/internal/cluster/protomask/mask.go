@@ -45,44 +45,63 @@ func (m *Mask) of(number protowire.Number) *Mask {
 // Apply appends what the mask keeps of a message.
 func (m *Mask) Apply(kept, message []byte) ([]byte, error) {
 	for len(message) > 0 {
-		number, start, end := FirstField(message)
+		number, start, end := firstField(message)
 		if end < 0 {
 			return nil, protowire.ParseError(end)
 		}
-		field, inner := message[:end], m.of(number)
+		field := message[:end]
 		message = message[end:]
+
+		inner := m.of(number)
+		isNumber, isEmpty := start == 0, start == end
 		switch {
-		case inner == Skip, start == end && m.exclusive:
-			continue
-		case inner == Keep, start == 0:
+		case inner == Skip, isEmpty && m.exclusive:
+		case inner == Keep, isNumber:
 			kept = append(kept, field...)
-			continue
 		case inner.wanted != nil && !inner.wanted(field[start:]):
-			continue
+		case inner.keepsEveryField():
+			kept = append(kept, field...)
+		default:
+			var err error
+			kept, err = inner.applyAsField(kept, number, field[start:])
+			if err != nil {
+				return nil, err
+			}
 		}
-		// The length is not known yet, so it gets a varint of fixed width.
-		const width = 5
-		before := len(kept)
-		kept = append(protowire.AppendTag(kept, number, protowire.BytesType), make([]byte, width)...)
-		value := len(kept)
-		var err error
-		if kept, err = inner.Apply(kept, field[start:]); err != nil {
-			return nil, err
-		}
-		if len(kept) == value && inner.exclusive {
-			kept = kept[:before]
-			continue
-		}
-		for i := range width {
-			kept[value-width+i] = byte((len(kept)-value)>>(7*i)) | 0x80
-		}
-		kept[value-1] &^= 0x80
 	}
 	return kept, nil
 }
 
-// FirstField finds a message's first field. start is that of its text or message, or 0 for a number. A negative end is an error.
-func FirstField(message []byte) (number protowire.Number, start, end int) {
+func (m *Mask) keepsEveryField() bool { return len(m.fields) == 0 && !m.exclusive }
+
+// lengthWidth is the room for a message's length. That is not known until
+// the message is written, so it gets a varint that is padded to a fixed width.
+const lengthWidth = 5
+
+// applyAsField appends a field of that number, whose value is what the mask keeps of a message.
+func (m *Mask) applyAsField(kept []byte, number protowire.Number, message []byte) ([]byte, error) {
+	fieldStart := len(kept)
+	kept = protowire.AppendTag(kept, number, protowire.BytesType)
+	kept = append(kept, make([]byte, lengthWidth)...)
+	valueStart := len(kept)
+	kept, err := m.Apply(kept, message)
+	if err != nil {
+		return nil, err
+	}
+	length := len(kept) - valueStart
+	if length == 0 && m.exclusive {
+		return kept[:fieldStart], nil
+	}
+	// A varint has seven bits in each byte, and the eighth is set in all bytes but the last.
+	for i := range lengthWidth {
+		kept[valueStart-lengthWidth+i] = byte(length>>(7*i)) | 0x80
+	}
+	kept[valueStart-1] &^= 0x80
+	return kept, nil
+}
+
+// firstField finds a message's first field. start is that of its text or message, or 0 for a number. A negative end is an error.
+func firstField(message []byte) (number protowire.Number, start, end int) {
 	// Most are short texts with a small number.
 	if len(message) > 1 && message[0]&0x87 == byte(protowire.BytesType) && message[1] < 0x80 && int(message[1])+2 <= len(message) {
 		return protowire.Number(message[0] >> 3), 2, int(message[1]) + 2
@@ -107,15 +126,36 @@ func FirstField(message []byte) (number protowire.Number, start, end int) {
 
 // ValueOf returns the text or message that has a number, or nil.
 func ValueOf(message []byte, number protowire.Number) []byte {
+	field, start := find(message, number)
+	if start == 0 {
+		return nil
+	}
+	return field[start:]
+}
+
+// IsTrue reports whether a message has a boolean of that number, which is true.
+func IsTrue(message []byte, number protowire.Number) bool {
+	field, start := find(message, number)
+	return len(field) > 0 && start == 0 && field[len(field)-1] == 1
+}
+
+// HasOnly reports whether a message has a field of that number, and no other.
+func HasOnly(message []byte, number protowire.Number) bool {
+	found, _, end := firstField(message)
+	return found == number && end == len(message)
+}
+
+// find returns the first field of a number, or nil. start is as for firstField.
+func find(message []byte, number protowire.Number) (field []byte, start int) {
 	for len(message) > 0 {
-		found, start, end := FirstField(message)
+		found, start, end := firstField(message)
 		if end < 0 {
 			break
 		}
-		if found == number && start > 0 {
-			return message[start:end]
+		if found == number {
+			return message[:end], start
 		}
 		message = message[end:]
 	}
-	return nil
+	return nil, 0
 }
