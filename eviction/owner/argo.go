@@ -41,7 +41,8 @@ type rolloutStatus struct {
 }
 
 func readRollout(r *custom[rolloutSpec, rolloutStatus]) State {
-	state, status := r.Spec.state(r.Status.AvailableReplicas), &r.Status
+	status := &r.Status
+	state := r.Spec.state(status.AvailableReplicas)
 	state.Paused = r.Spec.Paused
 	state.ActiveService = r.Spec.Strategy.BlueGreen.ActiveService
 	state.ActiveRevision = status.BlueGreen.ActiveSelector
@@ -50,12 +51,18 @@ func readRollout(r *custom[rolloutSpec, rolloutStatus]) State {
 		state.ActiveService = canary.StableService
 		state.ActiveRevision = status.StableRS
 	}
-	switch state.Busy = unsettled(r, int64(status.ObservedGeneration.IntValue()), r.Spec.Paused); {
-	case state.Busy != "":
-	case status.StableRS != status.CurrentPodHash:
-		state.Busy = "revision " + status.CurrentPodHash + " is not yet its stable one"
-	case status.Phase != "Healthy":
-		state.Busy = "its phase is " + cmp.Or(status.Phase, "not set") + ", and not Healthy"
-	}
+	observed := int64(status.ObservedGeneration.IntValue())
+	state.Busy = cmp.Or(unsettled(r, observed, r.Spec.Paused), status.updating())
 	return state
+}
+
+// updating says which update is under way, or returns "".
+func (s *rolloutStatus) updating() string {
+	switch {
+	case s.StableRS != s.CurrentPodHash:
+		return "revision " + s.CurrentPodHash + " is not yet its stable one"
+	case s.Phase != "Healthy":
+		return "its phase is " + cmp.Or(s.Phase, "not set") + ", and not Healthy"
+	}
+	return ""
 }

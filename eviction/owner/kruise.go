@@ -1,6 +1,7 @@
 package owner
 
 import (
+	"cmp"
 	"fmt"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -40,20 +41,26 @@ type kruiseStrategy struct {
 	} `json:"rollingUpdate"`
 }
 
-// state demands equal revisions, since under a partition a new pod may get either.
 func (s *kruiseStatus) state(meta metav1.Object, spec *replicated, strategy *kruiseStrategy) State {
 	state := spec.state(s.AvailableReplicas)
 	state.MinReadySeconds = max(state.MinReadySeconds, strategy.RollingUpdate.MinReadySeconds)
 	state.Paused = strategy.Paused || strategy.RollingUpdate.Paused
 	state.OnDelete = strategy.Type == appsv1.OnDeleteStatefulSetStrategyType
-	switch state.Busy = unsettled(meta, s.ObservedGeneration, state.Paused); {
-	case state.Busy != "":
-	case s.CurrentRevision != s.UpdateRevision:
-		state.Busy = "revision " + s.UpdateRevision + " is being rolled out"
-	case min(s.UpdatedReplicas, s.ReadyReplicas) < state.Desired:
-		state.Busy = fmt.Sprintf("of %d replicas, its status has %d updated and %d Ready", state.Desired, s.UpdatedReplicas, s.ReadyReplicas)
-	}
+	state.Busy = cmp.Or(unsettled(meta, s.ObservedGeneration, state.Paused), s.updating(state.Intent))
 	return state
+}
+
+// updating says which update is under way, or returns "".
+func (s *kruiseStatus) updating(intent Intent) string {
+	// Under a partition a new pod may get either revision. Under OnDelete it gets the
+	// latest, and a StatefulSet's current revision stays behind even when every pod has that.
+	if s.CurrentRevision != s.UpdateRevision && !intent.OnDelete {
+		return "revision " + s.UpdateRevision + " is being rolled out"
+	}
+	if min(s.UpdatedReplicas, s.ReadyReplicas) < intent.Desired {
+		return fmt.Sprintf("of %d replicas, its status has %d updated and %d Ready", intent.Desired, s.UpdatedReplicas, s.ReadyReplicas)
+	}
+	return ""
 }
 
 type cloneSetSpec struct {
@@ -70,8 +77,14 @@ type cloneSetSpec struct {
 func readCloneSet(set *custom[cloneSetSpec, kruiseStatus]) State {
 	spec := &set.Spec
 	state := set.Status.state(set, &spec.replicated, &spec.UpdateStrategy)
-	reused := spec.ScaleStrategy.EnablePVCReuse || set.APIVersion == kruiseGroup+"/v1alpha1" && !spec.ScaleStrategy.DisablePVCReuse
-	state.FreshClaims = !reused && len(spec.VolumeClaimTemplates) > 0
+	reuses := spec.ScaleStrategy.EnablePVCReuse
+	if set.APIVersion == kruiseGroup+"/v1alpha1" {
+		reuses = !spec.ScaleStrategy.DisablePVCReuse
+	}
+	if len(spec.VolumeClaimTemplates) > 0 {
+		state.ReusesClaims = reuses
+		state.FreshClaims = !reuses
+	}
 	return state
 }
 

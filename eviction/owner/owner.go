@@ -1,5 +1,5 @@
 // Package owner knows the kinds of controller whose pods respread moves. Each kind
-// has one adapter, which the snapshot, the planner, the mover and the dump reader share.
+// has one adapter, which the cluster model, the planner, the mover and the dump reader share.
 package owner
 
 import (
@@ -82,6 +82,8 @@ type Intent struct {
 	InOrder bool
 	// FreshClaims is true if it deletes a pod's PersistentVolumeClaims with the pod.
 	FreshClaims bool
+	// ReusesClaims is true if it gives a new pod any of its claims that no pod uses, and names the pod after them.
+	ReusesClaims bool
 	// ActiveService names the Service through which users reach only one of its revisions, as in a
 	// blue-green rollout. ActiveRevision is that revision, by its status. Both are empty where all revisions serve.
 	ActiveService, ActiveRevision string

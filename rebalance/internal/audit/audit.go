@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
@@ -118,7 +116,7 @@ func newAuditor(in planner.Input) *auditor {
 		misspelt:    map[Code]bool{},
 	}
 	a.cluster.Schedulers = in.Policy.SchedulerNames
-	a.nodes, a.zones = a.cluster.Level(nodeset.EachNode), a.cluster.Level(corev1.LabelTopologyZone)
+	a.nodes, a.zones = a.cluster.Level(nodeset.EachNode), a.cluster.Zones()
 	for _, workload := range snapshot.Workloads {
 		for _, pod := range workload.Replicas {
 			a.owners[pod] = workload

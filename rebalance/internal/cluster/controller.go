@@ -22,6 +22,8 @@ type Controller struct {
 	Marks      mark.Marks
 	Generation int64
 	Deleting   bool
+	// KeptTopology is nil unless its pods are brought back to where they were.
+	KeptTopology *mark.KeptTopology
 	// Template is empty, and traits nil, where the template is not known or not needed.
 	Template Encoded
 	traits   *Traits
@@ -60,8 +62,11 @@ func KindOf(adapter *owner.Kind) *Kind {
 func newController(adapter *owner.Kind, object Object) *Controller {
 	state := adapter.Read(object)
 	c := &Controller{
-		Intent: state.Intent, UID: object.GetUID(), Owner: ownerOf(object), Generation: object.GetGeneration(),
-		Deleting: object.GetDeletionTimestamp() != nil,
+		Intent:     state.Intent,
+		UID:        object.GetUID(),
+		Owner:      ownerOf(object),
+		Generation: object.GetGeneration(),
+		Deleting:   object.GetDeletionTimestamp() != nil,
 	}
 	if set, ok := object.(*appsv1.ReplicaSet); ok && c.Owner.usesReplicaSets() {
 		// Most ReplicaSets are history, and only one that still has pods matters.
@@ -71,7 +76,11 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 		c.Selector = nil
 		return c
 	}
-	c.Labels, c.Marks = internLabels(object.GetLabels()), mark.Read(object.GetLabels(), object.GetAnnotations())
+	c.Labels = internLabels(object.GetLabels())
+	c.Marks = mark.Read(object.GetLabels(), object.GetAnnotations())
+	if adapter.KeepsNames {
+		c.KeptTopology = mark.ReadKeptTopology(object.GetAnnotations())
+	}
 	if template := state.Template; template != nil {
 		c.traits = newTraits(&template.ObjectMeta, &template.Spec, c.Selector)
 		slim(&template.Spec, adapter.Unversioned)

@@ -25,10 +25,12 @@ type Node struct {
 	Pressure  corev1.NodeConditionType
 	Abilities Abilities
 	mark.NodeMarks
+
+	zone string
 }
 
 // Zone returns the node's zone, or "".
-func (n *Node) Zone() string { return n.Labels[corev1.LabelTopologyZone] }
+func (n *Node) Zone() string { return n.zone }
 
 // InService reports whether the node is Ready, and neither cordoned nor being removed.
 func (n *Node) InService() bool { return n.Ready && !n.Cordoned && n.Removal == "" }
@@ -44,6 +46,7 @@ func newNode(node *corev1.Node) *Node {
 		MaxPods:     int(node.Status.Allocatable.Pods().Value()),
 		Cordoned:    node.Spec.Unschedulable,
 		Abilities:   newAbilities(&node.Status),
+		zone:        node.Labels[mark.Zone.In(node.Labels)],
 	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Status != corev1.ConditionTrue {
@@ -51,13 +54,16 @@ func newNode(node *corev1.Node) *Node {
 		}
 		switch condition.Type {
 		case corev1.NodeReady:
-			n.Ready, n.ReadySince = true, condition.LastTransitionTime.UTC()
+			n.Ready = true
+			n.ReadySince = condition.LastTransitionTime.UTC()
 		case corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable:
 			n.Pressure = condition.Type
 		}
 	}
 	for _, taint := range n.Taints {
-		n.Cordoned = n.Cordoned || taint.Key == corev1.TaintNodeUnschedulable && taint.Effect == corev1.TaintEffectNoSchedule
+		if taint.Key == corev1.TaintNodeUnschedulable && taint.Effect == corev1.TaintEffectNoSchedule {
+			n.Cordoned = true
+		}
 	}
 	return n
 }

@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"math"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/storage/volume"
 )
 
@@ -16,10 +18,17 @@ type Claim struct {
 	Provisioner string
 	Modes       []corev1.PersistentVolumeAccessMode
 	Deleting    bool
+	// ControllerUID is that of the workload that made it, if that controls it.
+	ControllerUID types.UID
 }
 
 func newClaim(pvc *corev1.PersistentVolumeClaim) *Claim {
-	claim := &Claim{Provisioner: pvc.Annotations[volume.AnnStorageProvisioner], Modes: pvc.Spec.AccessModes, Deleting: pvc.DeletionTimestamp != nil}
+	claim := &Claim{
+		Provisioner:   pvc.Annotations[volume.AnnStorageProvisioner],
+		Modes:         pvc.Spec.AccessModes,
+		Deleting:      pvc.DeletionTimestamp != nil,
+		ControllerUID: ownerOf(pvc).UID,
+	}
 	if pvc.Status.Phase != corev1.ClaimLost {
 		claim.Volume = pvc.Spec.VolumeName
 	}
@@ -95,4 +104,27 @@ func newAttachment(attachment *storagev1.VolumeAttachment) *Attachment {
 		return nil
 	}
 	return &Attachment{Node: attachment.Spec.NodeName, Volume: *name}
+}
+
+// SpareClaim names a claim that a workload may give to its next pod in place of the claims of the pod that went, or is "".
+func (s *Snapshot) SpareClaim(w *Workload) string {
+	if !w.ReusesClaims {
+		return ""
+	}
+	inUse := map[string]bool{}
+	for _, pod := range w.Replicas {
+		for _, name := range pod.Claims {
+			inUse[name] = true
+		}
+	}
+	var spare []string
+	for key, claim := range s.Claims {
+		if claim.ControllerUID == w.UID && key.Namespace == w.Ref.Namespace && !claim.Deleting && !inUse[key.Name] {
+			spare = append(spare, key.Name)
+		}
+	}
+	if len(spare) == 0 {
+		return ""
+	}
+	return slices.Min(spare)
 }

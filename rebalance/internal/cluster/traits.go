@@ -31,42 +31,64 @@ type Traits struct {
 
 // newTraits reads a template. own is its controller's selector, or nil.
 func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelSelector) *Traits {
-	t := &Traits{Image: podspec.MainImage(meta.Annotations, spec), Labels: internLabels(meta.Labels), Group: cmp.Or(meta.Annotations[mark.GroupKey], meta.Labels[mark.GroupKey]), OwnZone: namesOneZone(spec)}
-	// add returns whether the rule selects only others.
-	add := func(selector *metav1.LabelSelector, sameValues []string) bool {
-		// A key that the template lacks is the revision's hash, which no other workload has.
-		if selector == nil || equality.Semantic.DeepEqual(selector, own) || slices.ContainsFunc(sameValues, func(key string) bool { return !t.Labels.Has(key) }) {
-			return false
-		}
-		merged := &metav1.LabelSelector{MatchLabels: maps.Clone(selector.MatchLabels), MatchExpressions: selector.MatchExpressions}
-		for _, key := range sameValues {
-			metav1.AddLabelToSelector(merged, key, t.Labels.Get(key))
-		}
-		// A rule against every pod says nothing about which are replicas.
-		if parsed := selectors.Parse(merged); !parsed.Empty() {
-			t.Peers = append(t.Peers, parsed)
-			return !parsed.Matches(t.Labels.Set)
-		}
-		return false
+	t := &Traits{
+		Image:   podspec.MainImage(meta.Annotations, spec),
+		Labels:  internLabels(meta.Labels),
+		Group:   cmp.Or(meta.Annotations[mark.GroupKey], meta.Labels[mark.GroupKey]),
+		OwnZone: namesOneZone(spec),
 	}
 	for _, rule := range spec.TopologySpreadConstraints {
-		add(rule.LabelSelector, rule.MatchLabelKeys)
+		if peers := t.peersSelectedBy(rule.LabelSelector, rule.MatchLabelKeys, own); peers != nil {
+			t.Peers = append(t.Peers, peers)
+		}
 	}
 	for _, term := range podspec.AffinityTerms(spec) {
 		if !term.Anti {
 			continue
 		}
-		if onlyOthers := add(term.LabelSelector, term.MatchLabelKeys); term.TopologyKey == corev1.LabelTopologyZone {
-			t.OwnZone = t.OwnZone || onlyOthers || len(term.MismatchLabelKeys) > 0
+		peers := t.peersSelectedBy(term.LabelSelector, term.MatchLabelKeys, own)
+		if peers != nil {
+			t.Peers = append(t.Peers, peers)
+		}
+		selectsOnlyOthers := peers != nil && !peers.Matches(t.Labels.Set) || len(term.MismatchLabelKeys) > 0
+		if selectsOnlyOthers && mark.IsZoneKey(term.TopologyKey) {
+			t.OwnZone = true
 		}
 	}
 	return t
 }
 
+// peersSelectedBy returns a placement rule's selector, or nil if the rule says nothing of other workloads' pods.
+func (t *Traits) peersSelectedBy(selector *metav1.LabelSelector, matchLabelKeys []string, own *metav1.LabelSelector) labels.Selector {
+	if selector == nil || equality.Semantic.DeepEqual(selector, own) {
+		return nil
+	}
+	merged := &metav1.LabelSelector{MatchLabels: maps.Clone(selector.MatchLabels), MatchExpressions: selector.MatchExpressions}
+	for _, key := range matchLabelKeys {
+		// A key that the template lacks is the revision's hash, which no other workload has.
+		if !t.Labels.Has(key) {
+			return nil
+		}
+		metav1.AddLabelToSelector(merged, key, t.Labels.Get(key))
+	}
+	parsed := selectors.Parse(merged)
+	// A rule against every pod says nothing about which are replicas.
+	if parsed.Empty() {
+		return nil
+	}
+	return parsed
+}
+
 func namesOneZone(spec *corev1.PodSpec) bool {
+	if spec.NodeSelector[mark.Zone.In(spec.NodeSelector)] != "" {
+		return true
+	}
 	terms, _ := podspec.NodeAffinity(spec)
-	return spec.NodeSelector[corev1.LabelTopologyZone] != "" || len(terms) == 1 && slices.ContainsFunc(terms[0].MatchExpressions, func(rule corev1.NodeSelectorRequirement) bool {
-		return rule.Key == corev1.LabelTopologyZone && rule.Operator == corev1.NodeSelectorOpIn && len(rule.Values) == 1
+	if len(terms) != 1 {
+		return false
+	}
+	return slices.ContainsFunc(terms[0].MatchExpressions, func(rule corev1.NodeSelectorRequirement) bool {
+		return mark.IsZoneKey(rule.Key) && rule.Operator == corev1.NodeSelectorOpIn && len(rule.Values) == 1
 	})
 }
 

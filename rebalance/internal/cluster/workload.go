@@ -40,7 +40,7 @@ type Workload struct {
 }
 
 // KeepsNames reports whether a replacement gets the victim's name, and so waits until that is gone.
-func (w *Workload) KeepsNames() bool { return w.Kind.KeepsNames }
+func (w *Workload) KeepsNames() bool { return w.Kind.KeepsNames || w.ReusesClaims }
 
 func (w *Workload) firstReplica() *Pod {
 	if len(w.Replicas) == 0 {

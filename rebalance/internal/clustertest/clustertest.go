@@ -189,6 +189,24 @@ func Requests(list string) Edit {
 	return func(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Resources.Requests = Quantities(list) }
 }
 
+// EmptyDirAt mounts an emptyDir volume named files at a path in the container.
+func EmptyDirAt(path string) Edit {
+	return mounts("files", path, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+}
+
+// HostPath mounts a path of the node, as a volume named host.
+func HostPath(path string) Edit {
+	return mounts("host", "/host", corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}})
+}
+
+func mounts(name, path string, source corev1.VolumeSource) Edit {
+	return func(t *corev1.PodTemplateSpec) {
+		t.Spec.Volumes = append(t.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
+		container := &t.Spec.Containers[0]
+		container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path})
+	}
+}
+
 // Spreads adds a spread rule on the workload's own pods.
 func Spreads(key string, maxSkew int32, action corev1.UnsatisfiableConstraintAction) Edit {
 	return func(t *corev1.PodTemplateSpec) {

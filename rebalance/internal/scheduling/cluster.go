@@ -3,6 +3,8 @@
 package scheduling
 
 import (
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
@@ -27,6 +29,7 @@ type Cluster struct {
 	supplies map[supply]*nodeset.Amounts
 
 	levels      map[string]*nodeset.Level
+	zones       *nodeset.Level
 	byLabel     map[cluster.Key]map[string][]*cluster.Pod
 	repellers   termIndex[repeller]
 	portUsers   map[int32][]*cluster.Pod
@@ -115,4 +118,15 @@ func (c *Cluster) NewPartition() *nodeset.Partition {
 		partition.IsolateAll(c.all)
 	}
 	return partition
+}
+
+// Zones returns the nodes by their zones, under whichever label they have them. A
+// pod's own rules name one label, and go by Level.
+func (c *Cluster) Zones() *nodeset.Level {
+	if c.zones == nil {
+		c.zones = nodeset.NewLevel(corev1.LabelTopologyZone, c.Hosts, func(host *cluster.Host) (string, bool) {
+			return host.Zone(), host.Zone() != ""
+		})
+	}
+	return c.zones
 }

@@ -58,6 +58,7 @@ func (c *Cluster) Replacement(workload *cluster.Workload, victim *cluster.Pod) *
 	}
 	m.resize()
 	m.applyRuntimeClass()
+	keepTopology(&m.Pod.Spec, workload.KeptTopology, c.HostOf(victim))
 	m.requests = cluster.NewResources(resource.PodRequests(m.Pod, resource.PodResourcesOptions{}))
 	m.defaultRequests = usageOfDefaults(cluster.DefaultRequestsOf(m.Pod))
 	m.ports, m.systems = victim.HostPorts, c.Level(corev1.LabelOSStable)
@@ -72,7 +73,7 @@ func (c *Cluster) Replacement(workload *cluster.Workload, victim *cluster.Pod) *
 // For returns the replacement of another replica, or of the same one after a
 // move, and saves the work that the two have in common.
 func (r *Replacement) For(victim *cluster.Pod) *Replacement {
-	if victim.Shape != r.Victim.Shape || victim.Labels != r.Victim.Labels {
+	if victim.Shape != r.Victim.Shape || victim.Labels != r.Victim.Labels || r.workload.KeptTopology != nil {
 		return r.cluster.Replacement(r.workload, victim)
 	}
 	return &Replacement{model: r.model, Victim: victim, Source: r.cluster.HostOf(victim)}

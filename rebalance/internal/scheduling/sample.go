@@ -5,8 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
@@ -58,7 +56,7 @@ func (c *Cluster) searchOrder() []*cluster.Host {
 	if c.order != nil {
 		return c.order
 	}
-	zones := c.Level(corev1.LabelTopologyZone)
+	zones := c.Zones()
 	turn := make([]int, len(c.Hosts))
 	seen := map[nodeset.Domain]int{}
 	for i, host := range c.Hosts {

@@ -256,7 +256,13 @@ func TestDrainCoversEveryPod(t *testing.T) {
 		{name: "one that may be lost", build: func(c *ct.Cluster) { c.StatefulSet("db", "n1 n2", scratch, movable) }},
 		{name: "OnDelete", build: func(c *ct.Cluster) { onDelete(c.StatefulSet("vault", "n1 n2")) }, want: []string{"unknown vault-0 on-delete"}},
 		{name: "OnDelete and movable", build: func(c *ct.Cluster) { onDelete(c.StatefulSet("vault", "n1 n2", movable)) }},
-		{name: "a Deployment's emptyDir", build: func(c *ct.Cluster) { c.Deployment("web", "n1 n2", scratch) }},
+		{name: "a Deployment's scratch space", build: func(c *ct.Cluster) { c.Deployment("web", "n1 n2", ct.EmptyDirAt("/tmp")) }},
+		{
+			name:  "a Deployment's data directory",
+			build: func(c *ct.Cluster) { c.Deployment("web", "n1 n2", ct.EmptyDirAt("/data")) },
+			want:  []string{"lost web-0 local-data"},
+		},
+		{name: "a hostPath of /dev", build: func(c *ct.Cluster) { c.Deployment("web", "n1 n2", ct.HostPath("/dev")) }},
 		{
 			name: "a webhook loses its last pod",
 			build: func(c *ct.Cluster) {
