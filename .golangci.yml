@@ -19,6 +19,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Each fact's one method is its sentence, which a comment could only repeat.
+      - path: rebalance/internal/planner/fact/
+        linters: [revive]
+        text: "^exported:"
 formatters:
   enable:
     - gofmt

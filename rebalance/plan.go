@@ -33,11 +33,18 @@ func (s *Snapshot) PlanIn(policy Policy, namespace string) Plan {
 	if namespace == "" {
 		return plan
 	}
+	keepNamespace(&plan, namespace, planner.NotCritical(s.input(policy), namespace))
+	return plan
+}
+
+func keepNamespace(plan *Plan, namespace string, notCritical int) {
 	plan.Moves = slices.DeleteFunc(plan.Moves, func(m Move) bool { return m.Workload.Namespace != namespace })
 	plan.Holds = slices.DeleteFunc(plan.Holds, func(h Hold) bool { return h.Workload.Namespace != namespace })
 	plan.Layouts = slices.DeleteFunc(plan.Layouts, func(l Layout) bool { return l.Workload.Namespace != namespace })
-	plan.NotCritical = planner.NotCritical(s.input(policy), namespace)
-	return plan
+	plan.NotCritical = notCritical
+	if plan.Afterwards != nil {
+		keepNamespace(plan.Afterwards, namespace, notCritical)
+	}
 }
 
 // Explain judges one workload, critical or not. It is an error if there is no such workload.

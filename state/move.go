@@ -32,6 +32,19 @@ const (
 	Auto Strategy = "auto"
 )
 
+// Purpose is why a pod is moved.
+type Purpose string
+
+// The purposes.
+const (
+	// ForSpread is a move that respread starts by itself. It is empty, as in the records of releases that knew no other.
+	ForSpread Purpose = ""
+	// ForDrain takes a pod off a node that is being drained.
+	ForDrain Purpose = "drain"
+	// ForRequest is a move that a person asked for.
+	ForRequest Purpose = "request"
+)
+
 // Outcome is how a move ended. It is empty while the move is in flight.
 type Outcome string
 
@@ -90,6 +103,9 @@ type Move struct {
 	Pod      string    `json:"pod"`
 	PodUID   types.UID `json:"podUID"`
 	From     string    `json:"from"`
+	Purpose  Purpose   `json:"purpose,omitempty"`
+	// RequestedNode is the node that a request has named, if any.
+	RequestedNode string `json:"requestedNode,omitempty"`
 	// Targets holds the first few of the wanted nodes.
 	Targets  []string `json:"targets,omitempty"`
 	Why      string   `json:"why"`

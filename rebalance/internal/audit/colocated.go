@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/rebalance/internal/topology"
 	"github.com/respread/respread/rebalance/internal/words"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -92,7 +92,7 @@ func (s *subject) fullest(level *nodeset.Level, pods []*cluster.Pod) *crowd {
 			}
 		}
 	}
-	c.tolerance = planner.Tolerance(s.Workload, level.Key, c.count, c.total)
+	c.tolerance = topology.Tolerance(s.Workload, level.Key, c.count, c.total)
 	return c
 }
 

@@ -6,10 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
-	"github.com/respread/respread/rebalance/reason"
 )
 
 const betaArchLabel = "beta.kubernetes.io/arch"
@@ -21,9 +19,10 @@ func (c *candidate) otherArchitectures() []string {
 		return nil
 	}
 	known := namedArchitectures(&c.Pod.Spec)
-	for r := range c.subject.replicas {
-		// Where it really runs: a move on paper proves nothing.
-		if host := c.planner.Cluster.Host(r.Node); r.Ready && host != nil && r.owner.Traits.Image == c.owner.Traits.Image {
+	for r := range c.app.Replicas() {
+		// Where it really runs: a simulated move proves nothing.
+		host := c.planner.Cluster.Host(r.Node)
+		if r.Ready && host != nil && r.Workload.Traits.Image == c.owner.Traits.Image {
 			known = append(known, host.Labels[corev1.LabelArchStable])
 		}
 	}
@@ -52,14 +51,6 @@ func namedArchitectures(spec *corev1.PodSpec) []string {
 	return names
 }
 
-func (c *candidate) foreign(host *cluster.Host) bool {
+func (c *candidate) hasOtherArchitecture(host *cluster.Host) bool {
 	return len(c.architectures) > 0 && slices.Contains(c.architectures, host.Labels[corev1.LabelArchStable])
-}
-
-func (c *candidate) architectureHold(host *cluster.Host) reason.Why {
-	if !c.foreign(host) {
-		return reason.Why{}
-	}
-	return reason.OtherArchitecture.Because(`it is %s, on which no replica runs; if the images allow that, set %s: "true" or use --any-architecture`,
-		host.Labels[corev1.LabelArchStable], mark.MovableKey)
 }

@@ -5,8 +5,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/cluster/mark"
-	"github.com/respread/respread/rebalance/reason"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/state"
 )
 
@@ -30,22 +29,21 @@ func waitsAfterFailedStart(memory *state.Memory) bool {
 	return memory.FailedStart != nil && memory.Outcome == state.Abandoned
 }
 
-// failedStart allows only another surge, which costs nothing if it fails, and that only after the back-off.
-func (c *candidate) failedStart() reason.Why {
+// failedStart allows only another surge, which costs nothing if it fails. That waits for the back-off, unless the pod must leave.
+func (c *candidate) failedStart() fact.Obstacle {
 	failed := c.planner.FailedStart(c.owner)
-	if failed == nil || c.asked == state.Evict {
-		return reason.Why{}
+	// The strategy evict accepts the risk. In a drain only a mark can say that, and such a pod does not get here.
+	if failed == nil || c.asked == state.Evict && !c.mustLeave() {
+		return nil
 	}
-	next := "respread evicts none of its pods until a new one has started"
-	if c.strategy == state.Surge {
-		until := c.planner.memories[c.owner.Ref].BackOffUntil
-		if !c.planner.before(until) {
-			return reason.Why{}
-		}
-		next = "the next try is at " + stamp(until)
+	if c.strategy != state.Surge {
+		return fact.StartFailed{WaitingFor: failed.WaitingFor}
 	}
-	return reason.StartFailed.Because("its last new pod never became Ready: it was waiting for %s; %s; if a new pod needs a lock that the old one holds, set %s: %s",
-		failed.WaitingFor, next, mark.StrategyKey, state.Evict)
+	nextTry := c.planner.memories[c.owner.Ref].BackOffUntil
+	if c.mustLeave() || !c.planner.before(nextTry) {
+		return nil
+	}
+	return fact.StartFailed{WaitingFor: failed.WaitingFor, NextTry: nextTry}
 }
 
 // reviseFailedStarts forgets the failed starts that are disproved, with their back-offs. It returns the workloads of the others.

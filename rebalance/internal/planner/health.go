@@ -5,31 +5,65 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
-	"github.com/respread/respread/state"
 )
 
-// nodeHealth says why a node is no target, whatever a pod tolerates.
-func (p *planner) nodeHealth(host *cluster.Host) reason.Why {
+// nodeHealth is what the planner thinks of the nodes, whatever the pod.
+type nodeHealth struct {
+	// health has, for each host, why it is no target.
+	health []reason.Why
+	// unhealthy is the hosts for which that is not empty, and byHealth has them by its code.
+	unhealthy nodeset.Set
+	byHealth  map[reason.Code]nodeset.Set
+	spot      nodeset.Set
+	// inService is the hosts that are Ready, and neither cordoned nor departing.
+	inService nodeset.Set
+}
+
+func (p *planner) judgeNodes() {
+	p.health = make([]reason.Why, len(p.Cluster.Hosts))
+	p.unhealthy = p.cluster.NoNodes()
+	p.byHealth = map[reason.Code]nodeset.Set{}
+	for _, host := range p.Cluster.Hosts {
+		fault := p.faultOf(host)
+		if fault == nil {
+			continue
+		}
+		why := fault.Why()
+		p.health[host.Index] = why
+		p.unhealthy.Add(host)
+		if _, known := p.byHealth[why.Code]; !known {
+			p.byHealth[why.Code] = p.cluster.NoNodes()
+		}
+		p.byHealth[why.Code].Add(host)
+	}
+	p.spot = p.cluster.NodesWhere(func(host *cluster.Host) bool { return host.Spot != "" })
+	p.inService = p.cluster.NodesWhere(func(host *cluster.Host) bool { return host.InService() && !p.cluster.Closed(host) })
+}
+
+// faultOf says why a node is no target, whatever a pod tolerates.
+func (p *planner) faultOf(host *cluster.Host) fact.Obstacle {
 	switch {
 	case !host.Ready:
-		return reason.NotReady.Because("it is not Ready")
+		return fact.NodeNotReady{}
 	case host.Removal != "":
-		return reason.BeingRemoved.Because("it has %s", host.Removal)
-	case host.Cordoned:
-		return reason.Cordoned.Because("it is cordoned")
+		return fact.NodeDeparting{Mark: host.Removal}
+	case host.Cordoned || p.cluster.Closed(host):
+		return fact.NodeCordoned{}
 	case host.Candidate != "" && (host.CandidateUntil.IsZero() || p.before(host.CandidateUntil)):
-		return reason.BeingRemoved.Because("it has %s", host.Candidate)
+		return fact.NodeDeparting{Mark: host.Candidate}
 	case host.Virtual != "":
-		return reason.Virtual.Because("it has %s", host.Virtual)
+		return fact.NodeIsVirtual{Mark: host.Virtual}
 	case host.Pressure != "":
-		return reason.Pressure.Because("it has the condition %s", host.Pressure)
+		return fact.NodeUnderPressure{Condition: host.Pressure}
 	case !p.Policy.Gates() && slices.Contains(p.StuckTaints, host.Name): // A nomination ignores soft taints.
-		return reason.StaleTaint.Because("it has the taint %s, which could not be removed", state.SteerTaint)
+		return fact.NodeHasStaleTaint{}
 	case p.settling(host.ReadySince):
-		return reason.NodeSettling.Because("it has been Ready for less than %s", p.Policy.Settle)
+		return fact.NodeSettling{Settle: p.Policy.Settle}
 	}
-	return reason.Why{}
+	return nil
 }
 
 // settling is never true with no settle time, even where a kubelet's clock is ahead.

@@ -59,7 +59,7 @@ func (s situation) tolerate(effect corev1.TaintEffect) {
 	})
 }
 
-func (s situation) shun(keys ...string) {
+func (s situation) taintSoftly(keys ...string) {
 	for _, key := range keys {
 		s.cluster.Nodes["n2"].Spec.Taints = append(s.cluster.Nodes["n2"].Spec.Taints, corev1.Taint{Key: key, Effect: corev1.TaintEffectPreferNoSchedule})
 	}
@@ -101,10 +101,10 @@ func TestHolds(t *testing.T) {
 		"backing off": {func(s situation) {
 			s.Journal.Workloads = []state.Memory{{Workload: s.Ref, Outcome: state.NoGain, BackOffUntil: s.Now.Add(time.Second)}}
 		}, reason.BackingOff, "no-gain"},
-		"stacked again twice": {func(s situation) {
+		"co-located again twice": {func(s situation) {
 			s.Journal.Workloads = []state.Memory{{Workload: s.Ref, Finished: true, Restacks: []time.Time{s.Now.Add(-25 * time.Hour), s.Now}}}
 		}, moves, ""},
-		"stacked again three times": {func(s situation) {
+		"co-located again three times": {func(s situation) {
 			s.Journal.Workloads = []state.Memory{{Workload: s.Ref, Finished: true, Restacks: []time.Time{s.Now, s.Now}}}
 		}, reason.KeepsRestacking, "3 times in a day, so something undoes the moves, perhaps an autoscaler; the next try is at 2026-03-02T12:30:00Z"},
 		"an operator's ReplicaSet": {func(s situation) {
@@ -138,13 +138,13 @@ func TestHolds(t *testing.T) {
 			s.tolerate(corev1.TaintEffectNoSchedule)
 			s.Policy.Steer = false
 		}, reason.BadNodeRisk, "steering is off"},
-		"dead node, shunned target": {func(s situation) {
+		"dead node, target with a soft taint": {func(s situation) {
 			s.addDeadNodes("n3")
 			s.tolerate(corev1.TaintEffectNoSchedule)
-			s.shun("spot")
+			s.taintSoftly("spot")
 		}, reason.BadNodeRisk, "soft taints of target n2"},
-		"shunned target":       {func(s situation) { s.shun("spot") }, moves, ""},
-		"twice shunned target": {func(s situation) { s.shun("spot", "old") }, reason.Outvoted, "n2 has 2"},
+		"target with a soft taint":    {func(s situation) { s.taintSoftly("spot") }, moves, ""},
+		"target with two soft taints": {func(s situation) { s.taintSoftly("spot", "old") }, reason.Outvoted, "n2 has 2"},
 		"dead nodes past the cap": {func(s situation) {
 			s.addDeadNodes("n3", "n4")
 			s.tolerate(corev1.TaintEffectNoSchedule)
@@ -178,13 +178,13 @@ func TestHolds(t *testing.T) {
 			other.Pods[0].Status.Conditions = nil
 			s.Journal.Halts = []state.Halt{{Workload: other.Ref}}
 		}, reason.Halted, "other"},
-		"halted by one that is whole": {func(s situation) { s.Journal.Halts = []state.Halt{{Workload: s.Ref}} }, moves, ""},
+		"halted by one that has recovered": {func(s situation) { s.Journal.Halts = []state.Halt{{Workload: s.Ref}} }, moves, ""},
 		"journal lost, another short": {func(s situation) {
 			s.cluster.Deployment("other", "n1 n2").Pods[0].Status.Conditions = nil
 			s.Journal.CautiousUntil = s.Now.Add(time.Minute)
 		}, reason.JournalLost, "other"},
-		"journal lost, all whole": {func(s situation) { s.Journal.CautiousUntil = s.Now.Add(time.Minute) }, moves, ""},
-		"an empty mark":           {func(s situation) { s.cluster.Bystander("old", "n1").Pods[0].Labels[state.ReleasedLabel] = "" }, moves, ""},
+		"journal lost, none short": {func(s situation) { s.Journal.CautiousUntil = s.Now.Add(time.Minute) }, moves, ""},
+		"an empty mark":            {func(s situation) { s.cluster.Bystander("old", "n1").Pods[0].Labels[state.ReleasedLabel] = "" }, moves, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			in := arrange(test.change)

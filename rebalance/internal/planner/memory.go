@@ -1,42 +1,98 @@
 package planner
 
 import (
-	"cmp"
-	"fmt"
-	"hash/crc32"
+	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/reason"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/state"
 )
 
-// DefaultBackoff is the first wait after a move that did not help.
-const DefaultBackoff = 30 * time.Minute
+// recollection is what the planner takes from the journal.
+type recollection struct {
+	// replacements holds the pods that moves have caused, each with the end of its move.
+	replacements map[types.UID]time.Time
+	// abandoned holds the workloads whose last two moves were abandoned, each with when.
+	abandoned map[state.Workload]time.Time
+	// memories are copies of the journal's, with what this look has added. revised lists those that it has changed.
+	memories map[state.Workload]*state.Memory
+	revised  map[state.Workload]bool
+	// halts are those that still have their cause, and recovered the workloads of the others.
+	halts     []state.Halt
+	recovered []state.Workload
+	// evictionsLeft is how many more the hourly limit allows.
+	evictionsLeft int
+}
 
 func (p *planner) readJournal() {
-	p.own, p.abandoned = map[types.UID]time.Time{}, map[state.Workload]time.Time{}
-	times := map[state.Workload]int{}
-	for _, move := range p.Journal.Recent {
-		if move.ReplacementUID != "" {
-			p.own[move.ReplacementUID] = move.Ended
-		}
-		// Once is what any restart of respread does, and costs a workload no place.
-		if times[move.Workload]++; move.Outcome != state.Abandoned {
-			delete(times, move.Workload)
-			delete(p.abandoned, move.Workload)
-		} else if times[move.Workload] > 1 {
-			p.abandoned[move.Workload] = move.Ended
-		}
+	p.recollection = recollection{
+		replacements:  map[types.UID]time.Time{},
+		abandoned:     map[state.Workload]time.Time{},
+		memories:      map[state.Workload]*state.Memory{},
+		revised:       map[state.Workload]bool{},
+		evictionsLeft: p.Policy.MovesPerHour,
 	}
-	p.memories, p.revised = map[state.Workload]*state.Memory{}, map[state.Workload]bool{}
+	p.readRecentMoves()
 	for _, memory := range p.Journal.Workloads {
 		p.memories[memory.Workload] = &memory
 	}
-	p.halts = slices.DeleteFunc(slices.Clone(p.Journal.Halts), p.recovered)
+	for _, halt := range p.Journal.Halts {
+		if p.hasRecovered(halt) {
+			p.recovered = append(p.recovered, halt.Workload)
+		} else {
+			p.halts = append(p.halts, halt)
+		}
+	}
+	for _, eviction := range p.Journal.Evictions {
+		if p.before(eviction.Add(time.Hour)) {
+			p.evictionsLeft--
+		}
+	}
+}
+
+func (p *planner) readRecentMoves() {
+	lastWasAbandoned := map[state.Workload]bool{}
+	for _, move := range p.Journal.Recent {
+		if move.ReplacementUID != "" {
+			p.replacements[move.ReplacementUID] = move.Ended
+		}
+		isAbandoned := move.Outcome == state.Abandoned
+		// Once is what any restart of respread does, and costs a workload no place.
+		if isAbandoned && lastWasAbandoned[move.Workload] {
+			p.abandoned[move.Workload] = move.Ended
+		} else {
+			delete(p.abandoned, move.Workload)
+		}
+		lastWasAbandoned[move.Workload] = isAbandoned
+	}
+}
+
+// hasRecovered reports whether a halt has lost its cause.
+func (p *planner) hasRecovered(halt state.Halt) bool {
+	w := p.Cluster.Workload(halt.Workload)
+	if w == nil {
+		// An unknown controller is seen only through its pods, so one that had a single pod may still be there.
+		return halt.Replicas != 1
+	}
+	if p.unreadController(w) != nil {
+		return false
+	}
+	// An unknown controller seems to want as many pods as it has.
+	return !p.isShort(w) && (!w.Unknown || w.Desired >= halt.Replicas)
+}
+
+func (p *planner) isRemembered(w *cluster.Workload) bool { return p.memories[w.Ref] != nil }
+
+func (p *planner) revisedMemories() []state.Memory {
+	var memories []state.Memory
+	for _, workload := range slices.SortedFunc(maps.Keys(p.revised), cluster.CompareWorkloads) {
+		memories = append(memories, *p.memories[workload])
+	}
+	return memories
 }
 
 // lastMove returns the latest ended move of a workload, or the zero Move.
@@ -49,147 +105,55 @@ func (p *planner) lastMove(w *cluster.Workload) state.Move {
 	return state.Move{}
 }
 
-func (p *planner) backOff(w *cluster.Workload) reason.Why {
-	if memory := p.memories[w.Ref]; memory != nil && !waitsAfterFailedStart(memory) {
-		p.noticeRestart(w, memory)
-		how := "ended as " + string(memory.Outcome)
-		if memory.Outcome == state.NoGain && p.lastMove(w).Outcome == state.Refused {
-			how = "was refused, and the pod was then restarted to no gain"
-		}
-		if p.before(memory.BackOffUntil) {
-			return reason.BackingOff.Because("its last move %s; the next try is at %s", how, stamp(memory.BackOffUntil))
+func (p *planner) backOff(w *cluster.Workload) fact.Obstacle {
+	memory := p.memories[w.Ref]
+	if memory != nil && !waitsAfterFailedStart(memory) && p.before(memory.BackOffUntil) {
+		return fact.BackingOff{
+			Outcome:               memory.Outcome,
+			RestartedAfterRefusal: memory.Outcome == state.NoGain && p.lastMove(w).Outcome == state.Refused,
+			Until:                 memory.BackOffUntil,
 		}
 	}
 	if p.before(p.Journal.AllBackOffUntil) {
-		return reason.BackingOff.Because("more workloads back off than the journal can list, so all wait until %s", stamp(p.Journal.AllBackOffUntil))
-	}
-	return reason.Why{}
-}
-
-// noticeRestart finds a victim that its operator restarted, unsteered, after refusing the eviction.
-func (p *planner) noticeRestart(w *cluster.Workload, memory *state.Memory) {
-	if memory.Outcome != state.Refused || len(w.Replicas) == 0 {
-		return
-	}
-	move := p.lastMove(w)
-	youngest := slices.MaxFunc(w.Replicas, byAge)
-	if move.Outcome != state.Refused || slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return pod.UID == move.PodUID }) {
-		return
-	}
-	// A rollout leaves no older replica, and a restart that comes much later has another cause.
-	backOff, oldest := cmp.Or(p.Backoff, DefaultBackoff), slices.MinFunc(w.Replicas, byAge)
-	if len(w.Replicas) > 1 && oldest.Created.After(move.Ended) || youngest.Created.After(move.Ended.Add(backOff)) {
-		return
-	}
-	move.ReplacementUID, move.To = youngest.UID, youngest.Node
-	if helped, _ := p.landed(move); !helped {
-		memory.Restarted(youngest.Created, backOff)
-		p.revised[w.Ref] = true
-	}
-}
-
-func byAge(a, b *cluster.Pod) int { return a.Created.Compare(b.Created) }
-
-// restacking is asked when a subject has a move to make. If it had none before, it may have been stacked again.
-func (p *planner) restacking(s *subject) (why reason.Why) {
-	for _, member := range s.members {
-		memory := p.memories[member.Ref]
-		if memory == nil {
-			continue
-		}
-		if memory.Finished {
-			if p.stackedAgain(s, memory) {
-				memory.Restack(p.Now, p.Policy.RestackLimit, cmp.Or(p.Backoff, DefaultBackoff))
-			}
-			memory.Finished, memory.Layout, p.revised[member.Ref] = false, nil, true
-		}
-		if p.Policy.RestackLimit > 0 && p.before(memory.RestackUntil) {
-			why = reason.KeepsRestacking.Because("its replicas were co-located again %d times in a day, so something undoes the moves, perhaps an autoscaler; the next try is at %s",
-				len(memory.Restacks), stamp(memory.RestackUntil))
-		}
-	}
-	return why
-}
-
-// stackedAgain reports whether the layout has got worse, other than by a node that was away for a while.
-func (p *planner) stackedAgain(s *subject, memory *state.Memory) bool {
-	was := memory.Layout
-	if was == nil {
-		return true // An earlier release kept no layout.
-	}
-	if s.layout.crowding() <= was.Crowding {
-		return false
-	}
-	now := s.layout.nodeIDs()
-	left := slices.DeleteFunc(slices.Clone(was.Nodes), func(id string) bool { return slices.Contains(now, id) })
-	return len(left) == 0 || slices.ContainsFunc(left, func(id string) bool {
-		host := p.hostByID(id)
-		// A drain between two looks leaves no trace. It passes from node to node, though,
-		// while what undoes a move takes the replica from the node that has just got it.
-		return host == nil || !host.InService() || id == was.Target && !host.ReadySince.After(memory.Updated)
-	})
-}
-
-// finish notes the layout of a subject that has no move to make, for a lasting reason.
-func (p *planner) finish(s *subject) {
-	for _, member := range s.members {
-		switch memory := p.memories[member.Ref]; {
-		case memory == nil:
-		case !memory.Finished && !slices.ContainsFunc(s.members, p.changing):
-			memory.Finished, p.revised[member.Ref] = true, true
-			memory.Layout = &state.Layout{Crowding: s.layout.crowding(), Nodes: s.layout.nodeIDs()}
-			if host := p.Cluster.Host(p.lastMove(member).To); host != nil {
-				memory.Layout.Target = nodeID(host)
-			}
-		}
-	}
-}
-
-// noticeAbsence notes that the last move's target is out of service, so that a replica which leaves it was drained.
-func (p *planner) noticeAbsence() {
-	away := map[string]bool{}
-	for host := range p.unhealthy.All() {
-		away[nodeID(host)] = !host.InService()
-	}
-	for workload, memory := range p.memories {
-		if was := memory.Layout; was != nil && away[was.Target] {
-			memory.Layout, p.revised[workload] = &state.Layout{Crowding: was.Crowding, Nodes: was.Nodes}, true
-		}
-	}
-}
-
-func (p *planner) changing(w *cluster.Workload) bool {
-	return len(w.Replicas) != w.Desired || p.short(w)
-}
-
-// nodeID is short, to keep the journal small, and differs for a new node of the same name.
-func nodeID(host *cluster.Host) string {
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(host.Name+string(host.UID))))
-}
-
-func (p *planner) hostByID(id string) *cluster.Host {
-	if i := slices.IndexFunc(p.Cluster.Hosts, func(host *cluster.Host) bool { return nodeID(host) == id }); i >= 0 {
-		return p.Cluster.Hosts[i]
+		return fact.AllBackingOff{Until: p.Journal.AllBackOffUntil}
 	}
 	return nil
 }
 
-func (l *layout) nodeIDs() []string {
-	var ids []string
-	for node := range l.levels[0].counts {
-		ids = append(ids, nodeID(l.hosts[node]))
+// reviseMemory draws conclusions from the fact that an app has a move to make.
+func (p *planner) reviseMemory(c *candidate) {
+	members := c.owner.Members()
+	if !slices.ContainsFunc(members, p.isRemembered) {
+		return
 	}
-	slices.Sort(ids)
-	return ids
+	for _, member := range members {
+		p.noticeRestart(member)
+	}
+	// A layout counts as co-located again only once it has lasted.
+	if p.firstOf(members, (*planner).backOff) == nil && p.firstOf(members, (*planner).unsettled) == nil {
+		p.noticeRelapse(c.app)
+	}
 }
 
-// crowding is the chance in a million that two replicas share a domain, summed over the levels.
-func (l *layout) crowding() int {
-	pairs := 0
-	for _, level := range l.levels {
-		for _, count := range level.counts {
-			pairs += count * (count - 1)
-		}
+// noticeRestart finds a victim that its operator restarted, unsteered, after refusing the eviction.
+func (p *planner) noticeRestart(w *cluster.Workload) {
+	memory := p.memories[w.Ref]
+	if memory == nil || memory.Outcome != state.Refused || len(w.Replicas) == 0 {
+		return
 	}
-	return int(1e6 * int64(pairs) / int64(max(1, l.total*(l.total-1))))
+	move := p.lastMove(w)
+	if move.Outcome != state.Refused || hasReplica(w, move.PodUID) {
+		return
+	}
+	oldest, youngest := slices.MinFunc(w.Replicas, byCreation), slices.MaxFunc(w.Replicas, byCreation)
+	wasRollout := len(w.Replicas) > 1 && oldest.Created.After(move.Ended)
+	cameMuchLater := youngest.Created.After(move.Ended.Add(p.firstBackoff()))
+	if wasRollout || cameMuchLater {
+		return
+	}
+	move.ReplacementUID, move.To = youngest.UID, youngest.Node
+	if helped, _ := p.landed(move); !helped {
+		memory.Restarted(youngest.Created, p.firstBackoff())
+		p.revised[w.Ref] = true
+	}
 }

@@ -130,7 +130,7 @@ func TestRestackingWaitsLongerEachTimeAndThenMoves(t *testing.T) {
 	}
 	for i, wait := range []time.Duration{30 * time.Minute, time.Hour, 2 * time.Hour} {
 		until := l.now.Add(time.Second + wait)
-		if hold := l.expect(t, 3+i, reason.KeepsRestacking); !strings.HasSuffix(hold.Message, stamp(until)) {
+		if hold := l.expect(t, 3+i, reason.KeepsRestacking); !strings.HasSuffix(hold.Message, until.Format(time.RFC3339)) {
 			t.Errorf("%q does not end at %s", hold.Message, until)
 		}
 		l.now = until.Add(-2 * time.Second)

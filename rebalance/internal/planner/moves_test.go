@@ -56,11 +56,11 @@ func TestLayouts(t *testing.T) {
 		want            []string
 	}{
 		"a spread workload is not mentioned":      {nodes: "n1:a n2:a n3:a", replicas: "n1 n2"},
-		"one move mends node and zone":            {nodes: "n1:a n2:a n3:b", replicas: "n1 n1", want: []string{"web-0 n1>n3"}},
+		"one move fixes node and zone":            {nodes: "n1:a n2:a n3:b", replicas: "n1 n1", want: []string{"web-0 n1>n3"}},
 		"the zone alone is worth a move":          {nodes: "n1:a n2:a n3:b", replicas: "n1 n2", want: []string{"web-0 n1>n3"}},
 		"the fullest node gives first":            {nodes: "n1 n2 n3 n4 n5", replicas: "n1 n1 n2 n2 n2", want: []string{"web-2 n2>n3,n4,n5", "web-0 n1>n4,n5", "web-3 n2>n5"}},
 		"a difference of one stays":               {nodes: "n1 n2", replicas: "n1 n1 n2", want: []string{"web: already-even"}},
-		"no zone is stacked to part a node":       {nodes: "n1:a n2:a n3:a n4:b", replicas: "n1 n2 n4 n4", want: []string{"web: would-unbalance"}},
+		"no zone is crowded to part a node":       {nodes: "n1:a n2:a n3:a n4:b", replicas: "n1 n2 n4 n4", want: []string{"web: would-unbalance"}},
 		"an unlabelled node is the last resort":   {nodes: "n1:a n2 n3:a", replicas: "n1 n1 n1 n1 n3", want: []string{"web-0 n1>n3", "web-1 n1>n2", "web: already-even"}},
 		"no zone is no better zone":               {nodes: "n1:a n2:a n3", replicas: "n1 n2"},
 		"maxSkew is the tolerance":                {nodes: "n1 n2", replicas: "n1 n1 n1 n1 n2", edits: soft(host, 3), want: []string{"web: already-even"}},

@@ -34,7 +34,7 @@ func TestNodesThatAreNoTargets(t *testing.T) {
 	}
 	candidate := func(ago time.Duration) func(situation) {
 		return func(s situation) {
-			s.shun("DeletionCandidateOfClusterAutoscaler")
+			s.taintSoftly("DeletionCandidateOfClusterAutoscaler")
 			s.cluster.Nodes["n2"].Spec.Taints[0].Value = fmt.Sprint(s.Now.Add(-ago).Unix())
 		}
 	}
@@ -54,7 +54,7 @@ func TestNodesThatAreNoTargets(t *testing.T) {
 			s.Policy.Steer = false
 		}, reason.BadNodeRisk, "n3 (other-architecture"},
 
-		"to be replaced": {func(s situation) { s.shun("node.cluster.x-k8s.io/outdated-revision") }, reason.NoTarget, "outdated-revision"},
+		"to be replaced": {func(s situation) { s.taintSoftly("node.cluster.x-k8s.io/outdated-revision") }, reason.NoTarget, "outdated-revision"},
 		"to be rebooted": {func(s situation) {
 			s.cluster.Nodes["n2"].Annotations = map[string]string{"weave.works/kured-reboot-in-progress": "now"}
 		}, reason.NoTarget, "kured"},

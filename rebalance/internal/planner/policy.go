@@ -1,5 +1,3 @@
-// Package planner decides which replica moves next, and why the others stay. It
-// has no client and no clock: the same input gives the same plan.
 package planner
 
 import (
@@ -7,7 +5,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/window"
 	"github.com/respread/respread/state"
@@ -37,7 +34,7 @@ type Policy struct {
 	// MovesPerHour limits accepted evictions. Zero allows none.
 	MovesPerHour int
 	// RestackLimit is the number of times in a day at which a workload that is
-	// stacked again has to wait. Zero means never.
+	// co-located again has to wait. Zero means never.
 	RestackLimit int
 	// Windows, if there are any, are the only times at which a move may start.
 	Windows []window.Window
@@ -91,18 +88,4 @@ func DefaultPolicy() Policy {
 		Priority: systemPriority, Settle: 2 * time.Minute, Steer: true, SteerWith: SteerTaints, SteerLimit: 20,
 		Strategy: state.Auto, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: mark.Scheduler.Keys(),
 	}
-}
-
-// Input is all that a plan depends on.
-type Input struct {
-	Cluster *cluster.Snapshot
-	Policy  Policy
-	Journal state.Journal
-	Now     time.Time
-	// NoSurge is true when respread is known to lack the right to patch pods.
-	NoSurge bool
-	// StuckTaints lists the nodes whose old steering taint cannot be removed.
-	StuckTaints []string
-	// Backoff is the first wait after a move that did not help. Zero means DefaultBackoff.
-	Backoff time.Duration
 }

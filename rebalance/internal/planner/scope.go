@@ -1,7 +1,7 @@
 package planner
 
 import (
-	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -10,75 +10,111 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // Critical reports whether respread looks after a workload. A group is looked after if any member is.
 func (in Input) Critical(w *cluster.Workload) bool {
-	return !in.Exclusion(w).Blocks() && (w.Ref == in.Policy.Only || slices.ContainsFunc(w.Members(), in.important))
+	if in.exclusion(w) != nil {
+		return false
+	}
+	return w.Ref == in.Policy.Only || slices.ContainsFunc(w.Members(), in.isImportant)
 }
 
-func (in Input) important(w *cluster.Workload) bool {
+func (in *Input) isImportant(w *cluster.Workload) bool {
 	policy, namespace := &in.Policy, w.Ref.Namespace
-	return policy.All || namespace == metav1.NamespaceSystem || slices.Contains(policy.Namespaces, namespace) ||
-		in.Cluster.Namespaces[namespace].Marks.Critical || w.Marks.Critical || selects(policy.Selector, w) ||
-		slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return pod.Marks.Critical || pod.Priority >= policy.Priority })
+	switch {
+	case policy.All, namespace == metav1.NamespaceSystem, slices.Contains(policy.Namespaces, namespace):
+		return true
+	case in.Cluster.Namespaces[namespace].Marks.Critical, w.Marks.Critical, selects(policy.Selector, w):
+		return true
+	}
+	return slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return pod.Marks.Critical || pod.Priority >= policy.Priority })
 }
 
 // Exclusion says which setting puts a workload out of reach, whatever makes it critical.
-func (in Input) Exclusion(w *cluster.Workload) reason.Why {
-	switch policy, namespace := &in.Policy, w.Ref.Namespace; {
+func (in Input) Exclusion(w *cluster.Workload) reason.Why { return fact.Why(in.exclusion(w)) }
+
+func (in *Input) exclusion(w *cluster.Workload) fact.Obstacle {
+	policy, namespace := &in.Policy, w.Ref.Namespace
+	switch {
 	case slices.Contains(policy.ExcludeNamespaces, namespace):
-		return reason.Excluded.Because("namespace %s is in --exclude-namespaces", namespace)
+		return fact.ExcludedNamespace{Namespace: namespace}
 	case len(policy.OnlyNamespaces) > 0 && !slices.Contains(policy.OnlyNamespaces, namespace):
-		return reason.Excluded.Because("namespace %s is not in --only-namespaces", namespace)
+		return fact.UnlistedNamespace{Namespace: namespace}
 	case selects(policy.ExcludeSelector, w):
-		return reason.Excluded.Because("%s matches --exclude-selector", w.Ref.Name)
+		return fact.ExcludedByLabels{Workload: w.Ref.Name}
 	case policy.Only != state.Workload{} && policy.Only != w.Ref:
-		return reason.Excluded.Because("this run is only for %s", policy.Only.Name)
+		return fact.RunIsForAnother{Workload: policy.Only.Name}
 	}
-	return reason.Why{}
+	return nil
 }
 
 // selects reports whether a selector, which may be nil, matches a workload's labels or a replica's.
 func selects(selector labels.Selector, w *cluster.Workload) bool {
-	return selector != nil && (selector.Matches(w.Labels.Set) ||
-		slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return selector.Matches(pod.Labels.Set) }))
+	if selector == nil {
+		return false
+	}
+	matches := func(pod *cluster.Pod) bool { return selector.Matches(pod.Labels.Set) }
+	return selector.Matches(w.Labels.Set) || slices.ContainsFunc(w.Replicas, matches)
+}
+
+// Movable reports whether the user has agreed to lose what a restart of a workload's replica loses.
+func (in Input) Movable(w *cluster.Workload, pod *cluster.Pod) bool {
+	if answer := in.Cluster.MarksOf(w, pod).Movable; answer != "" {
+		return answer.Yes()
+	}
+	// One set, so that a selector such as app!=kafka cannot match by what the workload alone lacks.
+	selector := in.Policy.MovableSelector
+	return selector != nil && selector.Matches(labels.Merge(w.Labels.Set, pod.Labels.Set))
 }
 
 // Warnings lists the configured namespaces and topology keys that match nothing.
 func (in Input) Warnings() []string {
+	return slices.Concat(
+		in.unknownNamespaces("critical-namespaces", in.Policy.Namespaces),
+		in.unknownNamespaces("only-namespaces", in.Policy.OnlyNamespaces),
+		in.unknownNamespaces("exclude-namespaces", in.Policy.ExcludeNamespaces),
+		in.unknownTopologyKeys(),
+	)
+}
+
+func (in *Input) unknownNamespaces(setting string, names []string) []string {
 	var warnings []string
-	warn := func(setting, problem, name string, known []string) {
-		text := fmt.Sprintf("--%s: %s %s", setting, problem, name)
-		if slices.Sort(known); len(known) > 0 {
-			text += "; the nearest is " + slices.MinFunc(known, func(a, b string) int {
-				return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
-			})
-		}
-		warnings = append(warnings, text)
-	}
-	for _, setting := range []struct {
-		name       string
-		namespaces []string
-	}{
-		{"critical-namespaces", in.Policy.Namespaces}, {"only-namespaces", in.Policy.OnlyNamespaces}, {"exclude-namespaces", in.Policy.ExcludeNamespaces},
-	} {
-		for _, name := range setting.namespaces {
-			if in.Cluster.Namespaces[name] == nil {
-				warn(setting.name, "there is no namespace", name, slices.Collect(maps.Keys(in.Cluster.Namespaces)))
-			}
-		}
-	}
-	for _, key := range in.Policy.TopologyKeys {
-		if !slices.ContainsFunc(in.Cluster.Hosts, func(host *cluster.Host) bool { return host.Labels.Has(key) }) {
-			keys := labels.Set{}
-			for _, host := range in.Cluster.Hosts {
-				maps.Copy(keys, host.Labels)
-			}
-			warn("topology-keys", "no node has the label", key, slices.Collect(maps.Keys(keys)))
+	for _, name := range names {
+		if in.Cluster.Namespaces[name] == nil {
+			unmatched := fact.UnmatchedSetting{Setting: setting, Value: name, Nearest: nearest(name, maps.Keys(in.Cluster.Namespaces))}
+			warnings = append(warnings, unmatched.String())
 		}
 	}
 	return warnings
+}
+
+func (in *Input) unknownTopologyKeys() []string {
+	var warnings []string
+	for _, key := range in.Policy.TopologyKeys {
+		if slices.ContainsFunc(in.Cluster.Hosts, func(host *cluster.Host) bool { return host.Labels.Has(key) }) {
+			continue
+		}
+		inUse := labels.Set{}
+		for _, host := range in.Cluster.Hosts {
+			maps.Copy(inUse, host.Labels)
+		}
+		unmatched := fact.UnmatchedSetting{Setting: "topology-keys", Value: key, IsNodeLabel: true, Nearest: nearest(key, maps.Keys(inUse))}
+		warnings = append(warnings, unmatched.String())
+	}
+	return warnings
+}
+
+// nearest returns the known name that is most like one that is not, or "" if none is known.
+func nearest(name string, known iter.Seq[string]) string {
+	names := slices.Sorted(known)
+	if len(names) == 0 {
+		return ""
+	}
+	return slices.MinFunc(names, func(a, b string) int {
+		return levenshtein.ComputeDistance(name, a) - levenshtein.ComputeDistance(name, b)
+	})
 }

@@ -6,14 +6,22 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/reason"
 )
 
 func randomInput(seed uint64) Input {
-	in := input(clustertest.Random(seed))
+	c := clustertest.Random(seed)
+	if seed%7 == 4 {
+		protectYoungPods(c)
+	}
+	in := input(c)
 	switch seed % 7 {
 	case 0:
 		in.Policy.TopologyKeys = []string{"rack"}
@@ -25,6 +33,15 @@ func randomInput(seed uint64) Input {
 		in.Policy.SteerLimit = 2
 	}
 	return in
+}
+
+// protectYoungPods gives a hold to some replicas that their older siblings do not have.
+func protectYoungPods(c *clustertest.Cluster) {
+	for _, object := range c.Objects {
+		if pod, isPod := object.(*corev1.Pod); isPod {
+			metav1.SetMetaDataAnnotation(&pod.ObjectMeta, mark.ProtectedKey, "1h")
+		}
+	}
 }
 
 func thorough(in Input) *planner {
@@ -72,18 +89,18 @@ func TestShortCutsChangeNoSteeringInALargeCluster(t *testing.T) {
 			in.StuckTaints = []string{"n2", "a010", "b130"}
 		}
 		quick, slow := newPlanner(in), thorough(in)
-		subjects, _ := quick.subjects(func(*cluster.Workload) bool { return false })
-		copies, _ := slow.subjects(func(*cluster.Workload) bool { return false })
-		for i, s := range subjects {
-			got, want := quick.decide(s), slow.decide(copies[i])
+		apps, _ := quick.criticalApps(func(*cluster.Workload) bool { return false })
+		copies, _ := slow.criticalApps(func(*cluster.Workload) bool { return false })
+		for i, s := range apps {
+			got, want := quick.decideSpread(s), slow.decideSpread(copies[i])
 			switch {
-			case got.why != want.why:
-				t.Errorf("seed %d, %s: got %+v, want %+v", seed, s.Ref, got.why, want.why)
-			case got.why.Code == reason.Outvoted:
+			case fact.Why(got.obstacle) != fact.Why(want.obstacle):
+				t.Errorf("seed %d, %s: got %+v, want %+v", seed, s.First().Ref, fact.Why(got.obstacle), fact.Why(want.obstacle))
+			case fact.Why(got.obstacle).Code == reason.Outvoted:
 				losses++
-			case got.candidate != nil:
-				if diff := cmp.Diff(want.move(), got.move()) + cmp.Diff(want.nodesToTaint(), got.nodesToTaint()); diff != "" {
-					t.Errorf("seed %d, %s (-thorough +quick):\n%s", seed, s.Ref, diff)
+			case got.move != nil:
+				if diff := cmp.Diff(want.move.order(), got.move.order()); diff != "" {
+					t.Errorf("seed %d, %s (-thorough +quick):\n%s", seed, s.First().Ref, diff)
 				}
 				wins++
 			}

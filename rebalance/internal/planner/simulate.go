@@ -1,107 +1,162 @@
 package planner
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/reason"
 )
 
-// Simulate makes every move on paper, in the order in which the loop would.
-func Simulate(in Input) Plan { return newPlanner(in).simulate() }
+// Simulate makes every move on a copy of the cluster, in the order in which the loop would.
+// Where a suspension or a window holds any, it also plans for the time after.
+func Simulate(in Input) Plan {
+	plan := newPlanner(in).simulate()
+	isOutsideWindow := func(hold Hold) bool { return hold.Reason == reason.OutsideWindow }
+	if in.Journal.Suspended(in.Now) || slices.ContainsFunc(plan.Holds, isOutsideWindow) {
+		plan.Afterwards = new(newPlanner(in.WhenAllowed()).simulate())
+	}
+	return plan
+}
 
-// After returns the cluster as the plan's moves would leave it.
+// After returns the cluster as the moves would leave it once they are allowed, whatever suspension or window holds them now.
 func After(in Input) *scheduling.Cluster {
-	p := newPlanner(in)
+	p := newPlanner(in.WhenAllowed())
 	p.simulate()
 	return p.cluster
 }
 
-func (p *planner) simulate() Plan {
-	allowance := p.allowance()
-	plan := Plan{Stopped: p.stopped.Message}
-	if len(p.halts) > 0 {
-		plan.Stopped = cmp.Or(p.stopped, p.haltIn(p.halts[0].Workload.Namespace)).Message
-	}
-	subjects, _ := p.subjects(func(*cluster.Workload) bool { return false })
-	decisions, moved := map[*subject]decision{}, map[*subject]bool{}
-	// A decision stands until something moves.
-	decidedAt := map[*subject]int{}
-	step := func(s *subject) bool {
-		if at, decided := decidedAt[s]; decided && at == len(plan.Moves) && !p.cluster.NoShortcuts {
-			return false
-		}
-		d := p.decide(s)
-		if d.candidate == nil {
-			decisions[s], decidedAt[s], s.last = d, len(plan.Moves), nil
-			return false
-		}
-		move := d.move()
-		move.Deferred = len(plan.Moves) >= allowance
-		plan.Moves, moved[s] = append(plan.Moves, move), true
-		p.cluster.Move(d.Replacement, d.targets[0])
-		s.layout.add(d.Source, -1)
-		s.layout.add(d.targets[0], 1)
-		return true
-	}
-	// One workload's move can make room for another's, so those that are held get another turn.
-	for pending, made := slices.Clone(subjects), -1; made < len(plan.Moves); {
-		made = len(plan.Moves)
-		slices.SortFunc(pending, byDanger)
-		for _, s := range pending {
-			if s.layout.onOneNode() {
-				step(s)
-				s.last = nil
-			}
-		}
-		slices.SortFunc(pending, byDanger)
-		for _, s := range pending {
-			for step(s) {
-				continue
-			}
-		}
-		pending = slices.DeleteFunc(pending, func(s *subject) bool { return decisions[s].pod.Pod == nil })
-	}
+// simulation is a plan in the making.
+type simulation struct {
+	planner  *planner
+	moves    []Move
+	progress map[*app]*progress
+}
 
-	for _, s := range subjects {
-		d := decisions[s]
-		plan.Holds = append(plan.Holds, p.holds(s, d)...)
-		for _, member := range s.members {
-			if (d.why.Blocks() || moved[s]) && p.Critical(member) {
-				plan.Layouts = append(plan.Layouts, p.picture(s, member))
+// progress is how far one app has come in a simulation.
+type progress struct {
+	hasMoved bool
+	// last is the decision at which it stopped, after decidedAt moves in the whole cluster.
+	last      decision
+	decidedAt int
+}
+
+func (p *planner) simulate() Plan {
+	apps, _ := p.criticalApps(func(*cluster.Workload) bool { return false })
+	s := simulation{planner: p, progress: make(map[*app]*progress, len(apps))}
+	for _, a := range apps {
+		s.progress[a] = &progress{decidedAt: -1}
+	}
+	s.run(slices.Clone(apps))
+
+	plan := Plan{Moves: s.moves, NotCritical: p.countNotCritical(""), Stopped: fact.Why(p.anyStop()).Message}
+	for _, a := range apps {
+		end := s.progress[a]
+		plan.Holds = append(plan.Holds, p.holds(a, end.last)...)
+		if !end.hasMoved && end.last.obstacle == nil {
+			continue
+		}
+		for _, member := range a.Members {
+			if p.Critical(member) {
+				plan.Layouts = append(plan.Layouts, p.beforeAndAfter(a, member))
 			}
 		}
 	}
-	plan.NotCritical = p.passedOver("")
 	return plan
 }
 
-// NotCritical counts the stacked workloads of one namespace that a plan passes over.
-func NotCritical(in Input, namespace string) int { return newPlanner(in).passedOver(namespace) }
+// run goes in rounds, since one workload's move can make room for the pod of another that was held.
+func (s *simulation) run(pending []*app) {
+	for {
+		movesBefore := len(s.moves)
+		// Each app that is on one node gets a move before any gets a second.
+		slices.SortFunc(pending, byDanger)
+		for _, a := range pending {
+			if a.layout.OnOneNode() {
+				s.step(a)
+				a.lastReplacement = nil
+			}
+		}
+		slices.SortFunc(pending, byDanger)
+		for _, a := range pending {
+			for s.step(a) {
+				continue
+			}
+		}
+		if len(s.moves) == movesBefore {
+			return
+		}
+		pending = slices.DeleteFunc(pending, func(a *app) bool { return s.progress[a].last.pod.Pod == nil })
+	}
+}
 
-func (p *planner) passedOver(namespace string) int {
+// step makes an app's next move, and reports whether it had one.
+func (s *simulation) step(a *app) bool {
+	p, own := s.planner, s.progress[a]
+	// A decision stands until something moves.
+	if own.decidedAt == len(s.moves) && !p.cluster.NoShortcuts {
+		return false
+	}
+	d := p.decideSpread(a)
+	if d.move == nil {
+		own.last = d
+		own.decidedAt = len(s.moves)
+		a.lastReplacement = nil
+		return false
+	}
+	c := d.move
+	move := c.move()
+	move.Deferred = len(s.moves) >= p.evictionsLeft
+	s.moves = append(s.moves, move)
+	own.hasMoved = true
+	p.cluster.Move(c.Replacement, c.targets[0])
+	a.layout.Move(c.Source, c.targets[0])
+	if c.searchedUpTo != nil {
+		p.searchFrom = c.searchedUpTo.Index + 1
+	}
+	return true
+}
+
+// anyStop says why moves are off for now, in the whole cluster or in a namespace.
+func (p *planner) anyStop() fact.Obstacle {
+	if p.stopped != nil {
+		return p.stopped
+	}
+	if surge := p.surgeInFlight(); surge != nil {
+		return surge
+	}
+	if len(p.halts) > 0 {
+		return p.haltIn(p.halts[0].Workload.Namespace)
+	}
+	return nil
+}
+
+// NotCritical counts the co-located workloads of one namespace that a plan passes over.
+func NotCritical(in Input, namespace string) int { return newPlanner(in).countNotCritical(namespace) }
+
+// countNotCritical takes "" for all namespaces.
+func (p *planner) countNotCritical(namespace string) int {
 	count := 0
 	for _, w := range p.Cluster.Workloads {
-		if (namespace == "" || w.Ref.Namespace == namespace) && (len(w.Replicas) > 1 || w.Group != nil) &&
-			!p.Critical(w) && !p.Exclusion(w).Blocks() && p.newLayout(w).stacked() {
+		inNamespace := namespace == "" || w.Ref.Namespace == namespace
+		hasSeveral := len(w.Replicas) > 1 || w.Group != nil
+		if inNamespace && hasSeveral && !p.Critical(w) && p.exclusion(w) == nil && p.layoutOf(w).CanImprove() {
 			count++
 		}
 	}
 	return count
 }
 
-func (l *layout) stacked() bool {
-	return slices.ContainsFunc(l.sources(), func(s source) bool { return l.canGain(s.Host) })
-}
-
-func (p *planner) picture(s *subject, w *cluster.Workload) Layout {
-	picture := Layout{Workload: w.Ref, Group: s.groupName()}
+func (p *planner) beforeAndAfter(a *app, w *cluster.Workload) Layout {
+	layout := Layout{Workload: w.Ref, Group: a.GroupName()}
 	for _, pod := range w.Replicas {
-		if before, after := p.Cluster.Host(pod.Node), p.cluster.HostOf(pod); before != nil {
-			picture.Add(Placement{Node: before.Name, Zone: before.Zone(), Before: 1})
-			picture.Add(Placement{Node: after.Name, Zone: after.Zone(), After: 1})
+		before, after := p.Cluster.Host(pod.Node), p.cluster.HostOf(pod)
+		if before == nil {
+			continue
 		}
+		layout.Add(Placement{Node: before.Name, Zone: before.Zone(), Before: 1})
+		layout.Add(Placement{Node: after.Name, Zone: after.Zone(), After: 1})
 	}
-	return picture
+	return layout
 }

@@ -1,64 +1,67 @@
 package planner
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/planner/steering"
+	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
 // landingOn returns what it would mean for the replacement to land on a node.
 func (c *candidate) landingOn(host *cluster.Host) steering.Landing {
-	if c.bad(host) {
+	if c.isBad(host) {
 		return steering.BadNode
 	}
-	onLayout := c.subject.layout.effect(c.Source, host)
-	if !onLayout.helps() {
-		if onLayout.harmed != nil || c.concession(host) != "" {
-			return steering.WorseOff
-		}
-		return steering.NoGain
-	}
-	e := c.effectOf(host)
+	r := c.rate(host)
 	switch {
-	case !e.helps(), e.concedes && !c.effect.concedes, c.unpacks(host) != nil:
+	case !r.serves && (r.harmed != nil || c.sacrifice(host) != ""):
+		return steering.WorseOff
+	case !r.serves:
+		return steering.NoGain
+	case r.refused, r.isLastResort() && !c.rating.isLastResort(), c.unpacks(host) != nil:
 		return steering.Forbidden
-	case e.rank() < c.effect.rank(), c.planner.health[host.Index].Blocks():
+	case r.worseThan(c.rating), c.planner.unhealthy.Has(host):
 		return steering.LesserGain
 	default:
 		return steering.Target
 	}
 }
 
-// bad reports whether the replacement would run less well on a node than where it is.
-func (c *candidate) bad(host *cluster.Host) bool {
+// isBad reports whether the replacement would run less well on a node than where it is.
+func (c *candidate) isBad(host *cluster.Host) bool {
 	if host == c.Source {
 		return false
 	}
 	health := c.planner.health[host.Index]
 	unhealthy := health.Blocks() && health.Code != reason.NodeSettling && health.Code != reason.StaleTaint
-	return unhealthy || !c.StartFailure(host).Fits() || c.foreign(host) || host.Spot != "" && c.risksSpot()
+	return unhealthy || !c.StartFailure(host).Fits() || c.hasOtherArchitecture(host) || host.Spot != "" && c.risksSpot()
 }
 
 // whyBad returns what is wrong with a bad node.
-func (c *candidate) whyBad(host *cluster.Host) reason.Why {
-	for _, why := range []reason.Why{c.planner.health[host.Index], c.StartFailure(host).Why(), c.architectureHold(host)} {
-		if why.Blocks() {
-			return why
-		}
+func (c *candidate) whyBad(host *cluster.Host) fact.Obstacle {
+	if health := c.planner.health[host.Index]; health.Blocks() {
+		return fact.From(health)
 	}
-	return reason.LastResort.Because("it is a spot node")
+	if failure := c.StartFailure(host); !failure.Fits() {
+		return fact.From(failure.Why())
+	}
+	if c.hasOtherArchitecture(host) {
+		return fact.OtherArchitecture{Architecture: host.Labels[corev1.LabelArchStable]}
+	}
+	return fact.SpotNode
 }
 
 // risksSpot reports whether the victim is alone on an on-demand node, and no taint can keep its replacement off a spot one.
 func (c *candidate) risksSpot() bool {
-	return c.Source.Spot == "" && c.subject.layout.on(c.Source) == 1 && !c.steerable()
+	return c.Source.Spot == "" && c.app.layout.On(c.Source) == 1 && !c.steerable()
 }
 
 func (c *candidate) steersWithTaints() bool {
@@ -77,37 +80,43 @@ func (c *candidate) avoidedAlready(host *cluster.Host) bool {
 	return c.SoftTaints(host) > c.SoftTaints(c.targets[0])
 }
 
+// badNodesInReach returns the bad nodes that the scheduler could pick, but for those that it avoids already.
+func (c *candidate) badNodesInReach() nodeset.Set {
+	suspects := c.planner.unhealthy
+	if c.MayFailToStart() || len(c.architectures) > 0 || c.risksSpot() {
+		suspects = c.planner.cluster.AllNodes()
+	}
+	return c.partition().Where(suspects, func(host *cluster.Host) bool {
+		fits := func(check *scheduling.Check) bool { return check.Node(host).Fits() }
+		return c.isBad(host) && !c.avoidedAlready(host) && slices.ContainsFunc(c.checks, fits)
+	})
+}
+
 // badNodeRisk holds a move whose replacement fits on a bad node that no taint would keep it off.
-func (c *candidate) badNodeRisk() reason.Why {
+func (c *candidate) badNodeRisk() fact.Obstacle {
 	if c.planner.Policy.Gates() {
-		return reason.Why{}
+		return nil
 	}
 	target := c.targets[0]
 	tainted := 0
-	for host := range c.hazards().All() {
-		var problem string
+	for host := range c.badNodesInReach().All() {
+		var cause fact.SteeringFailure
 		switch {
 		case c.SoftTaints(host) < c.SoftTaints(target):
-			problem = "the soft taints of target " + target.Name + " would cancel the steering"
+			cause = fact.CancelledByTaintsOf(target.Name)
 		case !c.planner.Policy.Steer:
-			problem = "steering is off"
+			cause = fact.SteeringIsOff
 		case !c.steerable():
-			problem = "it tolerates the steering taint"
+			cause = fact.ToleratesTaint
 		case tainted == c.planner.Policy.SteerLimit:
-			problem = "there are more such nodes than may be tainted"
+			cause = fact.TooManyBadNodes
 		default:
 			tainted++
 			continue
 		}
-		why := c.whyBad(host)
-		return reason.BadNodeRisk.Because("the replacement of pod %s could land on node %s (%s: %s), and %s; %s",
-			c.Victim.Name, host.Name, why.Code, why.Message, problem, c.gateHint())
+		return fact.BadNodeRisk{Pod: c.Victim.Name, Node: host.Name, Fault: c.whyBad(host), Cause: cause, Target: target.Name}
 	}
-	return reason.Why{}
-}
-
-func (c *candidate) gateHint() string {
-	return "--steer-with=gate would put it on node " + c.targets[0].Name
+	return nil
 }
 
 // forecast returns what the scheduler would do with the replacement under the steering taints.
@@ -119,11 +128,11 @@ func (c *candidate) forecast() *steering.Forecast {
 		Target:   c.targets[0],
 		Classes:  c.partition(),
 		Landing:  c.landingOn,
-		Replicas: c.subject.layout.on,
+		Replicas: c.app.layout.On,
 		MayTaint: func(host *cluster.Host) bool { return steerable && !c.avoidedAlready(host) },
 		Limit:    c.planner.Policy.SteerLimit,
 		// A surge that the strategy auto chose may still become an eviction, so it is judged as one.
-		Undoable: c.asked == state.Surge && c.strategy == state.Surge,
+		Undoable: c.strategy == state.Surge && !c.mayEvictInstead(),
 	}
 	for _, name := range c.planner.StuckTaints {
 		if host := c.planner.Cluster.Host(name); host != nil && steerable {
@@ -134,36 +143,36 @@ func (c *candidate) forecast() *steering.Forecast {
 }
 
 // outvoted holds a move that the scheduler could waste in spite of the taints.
-func (c *candidate) outvoted() reason.Why {
+func (c *candidate) outvoted() fact.Obstacle {
 	if !c.steersWithTaints() {
-		return reason.Why{}
+		return nil
 	}
 	loss := c.forecast().Loss()
 	if loss == nil {
-		return reason.Why{}
+		return nil
 	}
-	what := "is no better"
-	concession := c.concession(loss.Node)
-	if concession != "" && c.subject.layout.effect(c.Source, loss.Node).helps() {
-		what = "is a last resort (" + concession + ")"
+	return fact.Outvoted{
+		Pod:       c.Victim.Name,
+		Node:      loss.Node.Name,
+		Sacrifice: c.rate(loss.Node).sacrifice,
+		Cause:     c.causeOf(loss),
+		Target:    c.targets[0].Name,
 	}
-	return reason.Outvoted.Because("the scheduler could put the replacement of pod %s on node %s, which %s: %s; %s",
-		c.Victim.Name, loss.Node.Name, what, c.causeOf(loss), c.gateHint())
 }
 
-func (c *candidate) causeOf(loss *steering.Loss) string {
+func (c *candidate) causeOf(loss *steering.Loss) fact.SteeringFailure {
 	target := c.targets[0]
 	switch {
 	case loss.Unopposed:
-		return "it scores only part of a cluster this large, which may hold no better node"
+		return fact.PartlyScored
 	case !c.steerable():
-		return "the pod tolerates the steering taint"
+		return fact.ToleratesTaint
 	case c.SoftTaints(target) > c.SoftTaints(loss.Node):
-		return fmt.Sprintf("node %s has %d PreferNoSchedule taints that the pod does not tolerate", target.Name, c.SoftTaints(target))
+		return fact.SoftTaintsOn(target.Name, c.SoftTaints(target))
 	case len(loss.InSpiteOf) == c.planner.Policy.SteerLimit && !slices.Contains(loss.InSpiteOf, loss.Node):
-		return fmt.Sprintf("it likes more such nodes than the %d that may be tainted", len(loss.InSpiteOf))
+		return fact.MoreRivalsThan(len(loss.InSpiteOf))
 	default:
-		return "it scores that node higher in spite of the steering taint"
+		return fact.ScoredHigher
 	}
 }
 

@@ -15,10 +15,13 @@ type Plan struct {
 	Holds []Hold `json:"holds"`
 	// Layouts has an entry for each workload that moves or is held.
 	Layouts []Layout `json:"layouts"`
-	// NotCritical counts the stacked workloads that were passed over.
+	// NotCritical counts the co-located workloads that were passed over.
 	NotCritical int `json:"notCritical"`
 	// Stopped says why moves are suspended, halted or otherwise off for now, or is "".
 	Stopped string `json:"stopped,omitempty"`
+	// Afterwards is the plan for when every suspension has ended and every window is open.
+	// It is nil unless moves are suspended, or a window holds a workload.
+	Afterwards *Plan `json:"afterwards,omitempty"`
 }
 
 // Move takes one replica from its node to a better one.

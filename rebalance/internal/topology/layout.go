@@ -30,17 +30,7 @@ const (
 	zoneLevel
 )
 
-// CountedWith returns the workloads whose replicas are spread together with this one's, itself among them.
-func CountedWith(w *cluster.Workload) []*cluster.Workload {
-	if keepsZone(w) {
-		return []*cluster.Workload{w}
-	}
-	return w.Members()
-}
-
-func keepsZone(w *cluster.Workload) bool { return w.Group != nil && w.Group.Zoned }
-
-// Of counts the replicas of all that is CountedWith a workload, where the cluster now has them.
+// Of counts the replicas of a workload's SpreadUnit, where the cluster now has them.
 // The keys name levels besides the node, the zone and those of its topologySpreadConstraints.
 func Of(c *scheduling.Cluster, w *cluster.Workload, keys []string) *Layout {
 	l := &Layout{cluster: c, extraKeys: keys}
@@ -57,8 +47,8 @@ func OfMember(c *scheduling.Cluster, w *cluster.Workload, keys []string) *Layout
 
 // Recount makes this the layout of another workload. It reuses the memory, for a caller that looks at thousands.
 func (l *Layout) Recount(w *cluster.Workload) {
-	l.count(CountedWith(w))
-	l.keepsZone = keepsZone(w)
+	l.count(w.SpreadUnit().Members)
+	l.keepsZone = w.KeepsZone()
 }
 
 func (l *Layout) count(members []*cluster.Workload) {

@@ -96,7 +96,7 @@ func Tolerance(w *cluster.Workload, key string, replicas, total int) int {
 		key = corev1.LabelHostname
 	}
 	var level Level
-	for _, member := range CountedWith(w) {
+	for _, member := range w.SpreadUnit().Members {
 		if len(member.Replicas) == 0 {
 			continue
 		}

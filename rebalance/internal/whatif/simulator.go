@@ -73,8 +73,6 @@ func newSimulator(in planner.Input, q Question) *simulator {
 		replacements: map[siblings]*scheduling.Replacement{},
 	}
 	if q.AfterPlan {
-		// A window says only when the moves are made.
-		in.Policy.Windows = nil
 		s.cluster = planner.After(in)
 	} else {
 		s.cluster = scheduling.New(in.Cluster)

@@ -42,6 +42,23 @@ func Parse(text string) (Window, error) {
 	return w, nil
 }
 
+// ParseList reads windows that are separated by semicolons or line breaks.
+func ParseList(list string) ([]Window, error) {
+	var windows []Window
+	for line := range strings.Lines(strings.ReplaceAll(list, ";", "\n")) {
+		text := strings.TrimSpace(line)
+		if text == "" {
+			continue
+		}
+		w, err := Parse(text)
+		if err != nil {
+			return nil, err
+		}
+		windows = append(windows, w)
+	}
+	return windows, nil
+}
+
 func (w *Window) read(fields []string) (err error) {
 	if len(fields) == 0 {
 		return errors.New("it is empty")

@@ -10,7 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
-	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -20,108 +20,117 @@ const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
 // CannotSurge says why a replacement cannot start beside its victim, or "".
 func CannotSurge(snapshot *cluster.Snapshot, w *cluster.Workload, r *scheduling.Replacement) string {
+	return string(cannotSurge(snapshot, w, r))
+}
+
+func cannotSurge(snapshot *cluster.Snapshot, w *cluster.Workload, r *scheduling.Replacement) fact.NoSurge {
 	namespace, labels := snapshot.Namespaces[w.Ref.Namespace], r.Victim.Labels.Set
 	switch {
 	case !w.Kind.CanSurge || w.Unknown || !labels.Has(hashLabel):
-		return "only a Deployment can have an extra pod"
+		return fact.NotADeployment
 	case w.Recreate:
-		return "its strategy is Recreate"
+		return fact.Recreate
 	case w.MaxSurge != nil && cluster.Scaled(w.MaxSurge, w.Desired, true) < 1:
-		return "its maxSurge is 0"
+		return fact.MaxSurgeIsZero
 	}
 	if claim := r.Unshared(); claim != "" {
-		return "two pods cannot share claim " + claim
+		return fact.UnsharedClaim(claim)
 	}
 	for _, key := range namespace.HashServices {
 		if snapshot.Services[key].Selector.AsSelectorPreValidated().Matches(labels) {
-			return "Service " + key.Name + " selects on " + hashLabel
+			return fact.SelectsOnHash("Service", key.Name)
 		}
 	}
 	released := maps.Clone(labels)
 	delete(released, hashLabel)
 	for _, budget := range slices.Concat(namespace.BudgetsOf(labels), namespace.BudgetsOf(released)) {
 		if budget.Selector.Matches(labels) != budget.Selector.Matches(released) {
-			return "PodDisruptionBudget " + budget.Name + " selects on " + hashLabel
+			return fact.SelectsOnHash("PodDisruptionBudget", budget.Name)
 		}
 	}
 	return ""
 }
 
-// NoSurgeNote ends the sentence about a move that is an eviction for that reason. It is "" for no reason.
-func NoSurgeNote(noSurge string) string {
-	if noSurge == "" {
-		return ""
-	}
-	return " (no surge: " + noSurge + ")"
-}
-
 // chooseStrategy settles how the pod moves, as far as that does not depend on room for it.
 func (c *candidate) chooseStrategy() {
-	c.asked = state.Strategy(strings.ToLower(cmp.Or(c.marks.Strategy, string(c.planner.Policy.Strategy))))
+	asked := cmp.Or(c.marks.Strategy, string(c.planner.Policy.Strategy))
+	c.asked = state.Strategy(strings.ToLower(asked))
 	if c.asked != state.Auto && c.asked != state.Surge {
-		c.evictInstead("")
+		c.evict("")
 		return
 	}
-	noSurge := CannotSurge(c.planner.Cluster, c.owner, c.Replacement)
+	noSurge := cannotSurge(c.planner.Cluster, c.owner, c.Replacement)
 	if noSurge == "" && c.asked == state.Auto && c.planner.NoSurge {
-		noSurge = "respread has no RBAC permission to patch pods"
+		noSurge = fact.MayNotPatchPods
 	}
 	if noSurge != "" {
-		c.evictInstead(noSurge)
+		c.evict(noSurge)
 		return
 	}
 	c.strategy = state.Surge
 	moments := []scheduling.Moment{scheduling.Released}
-	if c.asked == state.Auto {
+	if c.mayEvictInstead() && !c.mustLeave() {
 		// auto changes how a pod moves and not which pods do, so the move must be right as an eviction too.
 		moments = append(c.Moments(), scheduling.Released)
 	}
-	c.checkAt(moments)
+	c.checkAt(moments...)
 }
 
-func (c *candidate) evictInstead(noSurge string) {
-	c.strategy, c.noSurge = state.Evict, noSurge
-	c.checkAt(c.Moments())
+func (c *candidate) evict(noSurge fact.NoSurge) {
+	c.strategy = state.Evict
+	c.noSurge = noSurge
+	c.checkAt(c.Moments()...)
 }
 
 // checkAt sets the moments at which the replacement must fit, and forgets what was worked out for others.
-func (c *candidate) checkAt(moments []scheduling.Moment) {
+func (c *candidate) checkAt(moments ...scheduling.Moment) {
 	c.checks, c.alike, c.targets = nil, nil, nil
 	for _, moment := range moments {
 		c.checks = append(c.checks, c.At(moment))
 	}
 }
 
-// surgesByChoice reports whether the strategy auto has picked a surge.
-func (c *candidate) surgesByChoice() bool { return c.asked == state.Auto && c.strategy == state.Surge }
+// mayEvictInstead reports whether the strategy auto has picked a surge, and an eviction would do too.
+func (c *candidate) mayEvictInstead() bool {
+	isByChoice := c.asked == state.Auto && c.strategy == state.Surge
+	return isByChoice && (c.mustLeave() || !c.app.IsSingle())
+}
 
-// shouldEvictInstead reports whether what holds a surge may be only that the old pod stays meanwhile.
-func (c *candidate) shouldEvictInstead(why reason.Why) bool {
-	if !c.surgesByChoice() {
-		return false
+// lackOfRoomForBoth says why to try an eviction, where what holds a surge may be only that the old pod stays meanwhile.
+func (c *candidate) lackOfRoomForBoth(obstacle fact.Obstacle) fact.NoSurge {
+	if _, passes := obstacle.(fact.QuotaHeldBySurge); passes || !c.mayEvictInstead() {
+		return ""
 	}
-	switch why.Code {
+	switch fact.Why(obstacle).Code {
 	case reason.QuotaExceeded:
-		return !c.planner.lastSurgeHoldsQuota(c.Victim.Namespace)
+		return fact.NoQuotaForBoth
 	case reason.NoTarget, reason.BadNodeRisk, reason.Outvoted:
-		return true
+		return fact.NoNodeWhileBothRun
 	default:
-		return false
+		return ""
 	}
 }
 
-func lackOfRoom(why reason.Why) string {
-	if why.Code == reason.QuotaExceeded {
-		return "a ResourceQuota has no room for both pods"
+// missesSurge reports whether the reader of an obstacle to an eviction would expect a surge to get round it.
+func (c *candidate) missesSurge(obstacle fact.Obstacle) bool {
+	switch obstacle.(type) {
+	case fact.SoleReplica:
+		return true
+	case fact.BudgetAllowsNone, fact.StartFailed:
+		return c.asked == state.Surge || c.mustLeave()
+	default:
+		return c.asked == state.Surge
 	}
-	return "the new pod can get to a better node only once the old one is leaving"
 }
 
 // quotaLag is how long a ResourceQuota may go on counting a pod that is gone.
 const quotaLag = 5 * time.Second
 
-// lastSurgeHoldsQuota reports whether a quota may be full only of the spare pod of the namespace's last surge.
-func (p *planner) lastSurgeHoldsQuota(namespace string) bool {
+// surgeMayHoldQuota reports whether a quota may be full only of the extra pod of a surge in flight, or of the last one.
+func (p *planner) surgeMayHoldQuota(namespace string) bool {
+	if p.underWay.surgesIn[namespace] {
+		return true
+	}
 	for _, move := range slices.Backward(p.Journal.Recent) {
 		if move.Workload.Namespace != namespace || move.Strategy != state.Surge {
 			continue
@@ -132,12 +141,12 @@ func (p *planner) lastSurgeHoldsQuota(namespace string) bool {
 	return false
 }
 
-func (c *candidate) unusableStrategy() reason.Why {
+func (c *candidate) unusableStrategy() fact.Obstacle {
 	switch {
 	case c.asked != state.Auto && c.asked != state.Evict && c.asked != state.Surge:
-		return reason.UnknownStrategy.Because("%s is %q, and must be %s, %s or %s", mark.StrategyKey, c.asked, state.Auto, state.Evict, state.Surge)
+		return fact.UnknownStrategy{Strategy: c.asked}
 	case c.strategy == state.Surge && c.planner.NoSurge:
-		return reason.SurgeNotPermitted.Because("%s asks for a surge, and respread has no RBAC permission to patch pods", mark.StrategyKey)
+		return fact.SurgeNotPermitted{}
 	}
-	return reason.Why{}
+	return nil
 }

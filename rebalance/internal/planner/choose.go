@@ -1,0 +1,118 @@
+package planner
+
+import (
+	"cmp"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner/fact"
+	"github.com/respread/respread/rebalance/reason"
+)
+
+// decision is an app's next step: a move, an obstacle, or neither if the purpose names no candidate.
+type decision struct {
+	move     *candidate
+	obstacle fact.Obstacle
+	// pod is the replica that would move, or that the obstacle concerns. It is zero for an obstacle to the whole workload.
+	pod cluster.Replica
+}
+
+// choose takes a purpose's candidates through the guards, and returns the best move, or else what holds the first.
+// The first candidate that can move wins, unless a later one is rated higher, or as high and is cheaper to restart.
+func (p *planner) choose(a *app, why purpose) decision {
+	var best *candidate
+	var firstHold decision
+	// held is the last replica whose obstacle owed nothing to its name or age.
+	var held cluster.Replica
+	for next := range why.candidates(p, a) {
+		if p.interchangeable(next.Replica, held) || best != nil && !p.mayBeat(next, best) {
+			continue
+		}
+		c := p.newCandidate(a, why, next)
+		c.skipsDetails = best != nil || firstHold.obstacle != nil
+		hold := c.evaluate()
+		switch {
+		case hold.obstacle == nil:
+			if best == nil || p.beats(c, best) {
+				best = c
+				if p.isUnbeatable(best) {
+					return best.chosen()
+				}
+			}
+		case hold.pod.Pod == nil:
+			return hold
+		default:
+			if firstHold.obstacle == nil {
+				firstHold = hold
+			}
+			if c.marks.Protected == 0 && fact.Why(hold.obstacle).Code != reason.OtherRevision {
+				held = next.Replica
+			}
+		}
+	}
+	if best == nil {
+		return firstHold
+	}
+	return best.chosen()
+}
+
+func (c *candidate) chosen() decision { return decision{move: c, pod: c.replica()} }
+
+// mayBeat reports whether a candidate is worth working out, now that there is a move.
+func (p *planner) mayBeat(next pick, best *candidate) bool {
+	if next.bestPossible.score < best.rating.score {
+		return false
+	}
+	// Another member of the group may need no last resort.
+	return p.compareCost(next.Pod, best.Victim) < 0 || best.rating.isLastResort() && next.Workload != best.owner
+}
+
+func (p *planner) beats(c, best *candidate) bool {
+	return cmp.Or(compareRatings(c.rating, best.rating), p.compareCost(c.Victim, best.Victim)) < 0
+}
+
+// isUnbeatable reports whether mayBeat is false for every replica.
+func (p *planner) isUnbeatable(best *candidate) bool {
+	if best.rating.isLastResort() && len(best.app.Members) > 1 {
+		return false
+	}
+	for other := range best.app.Replicas() {
+		if p.compareCost(other.Pod, best.Victim) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// unlessItMustWait turns a move for which this is the wrong time into a hold.
+func (d decision) unlessItMustWait() decision {
+	if d.move == nil {
+		return d
+	}
+	if hold := d.move.firstHold(waits); hold.obstacle != nil {
+		return hold
+	}
+	return d
+}
+
+// holds has an entry for each member of the app that is looked after, if there is an obstacle.
+func (p *planner) holds(a *app, d decision) []Hold {
+	if d.obstacle == nil {
+		return nil
+	}
+	var holds []Hold
+	for _, member := range a.Members {
+		if p.Critical(member) {
+			holds = append(holds, d.hold(a, member))
+		}
+	}
+	return holds
+}
+
+func (d decision) hold(a *app, member *cluster.Workload) Hold {
+	why := d.obstacle.Why()
+	hold := Hold{Workload: member.Ref, Group: a.GroupName(), Reason: why.Code, Message: why.Message + a.context().String()}
+	if d.pod.Workload == member {
+		hold.Pod = d.pod.Name
+	}
+	return hold
+}
