@@ -50,10 +50,16 @@ func (w world) startClient(workload cluster.Workload) func() (tally, error) {
 	}})
 	service, err := w.Client().CoreV1().Services(workload.Meta().Namespace).Get(w.Ctx, workload.Name, metav1.GetOptions{})
 	w.Must(err)
+	return w.startCalling(workload.Name+"-client", fmt.Sprintf("http://%s:%d", service.Spec.ClusterIP, serverPort))
+}
+
+// startCalling is startClient for any URL, or for dns:NAME.
+func (w world) startCalling(podName, target string) func() (tally, error) {
+	w.T.Helper()
 	template := cluster.Template("client", w.Image(), cluster.Tolerates(corev1.TaintEffectNoSchedule))
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name, pod.Spec.NodeName = metav1.NamespaceDefault, workload.Name+"-client", w.NodeName(controlPlane)
-	pod.Spec.Containers[0].Args = []string{fmt.Sprintf("http://%s:%d", service.Spec.ClusterIP, serverPort)}
+	pod.Namespace, pod.Name, pod.Spec.NodeName = metav1.NamespaceDefault, podName, w.NodeName(controlPlane)
+	pod.Spec.Containers[0].Args = []string{target}
 	w.Create(pod)
 	return func() (calls tally, err error) {
 		body, err := w.get(pod, "/tally")

@@ -1,5 +1,5 @@
 // Command server is the workload of the tests on kind. It answers with its pod's name.
-// Given a URL it is a client too: it keeps calling that, and /tally says how the calls went.
+// Given a URL, or dns:NAME, it is a client too: it keeps calling that, and /tally says how the calls went.
 package main
 
 import (
@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -32,22 +34,36 @@ func (t *tally) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	}
 }
 
-func (t *tally) keepCalling(url string) {
-	// A new connection each time lets the Service choose a pod anew.
-	client := &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
-	for range time.Tick(20 * time.Millisecond) {
-		pod, err := call(client, url)
-		t.mu.Lock()
-		if err != nil {
-			t.Failures = append(t.Failures, fmt.Sprint(time.Now().Format(time.StampMilli), " ", err))
-		} else {
-			t.Answers[pod]++
-		}
-		t.mu.Unlock()
+// keepCalling does not wait for one call before the next, so that a slow one hides no others.
+func (t *tally) keepCalling(every time.Duration, call func() (answer string, err error)) {
+	for range time.Tick(every) {
+		go func() { t.count(call()) }()
 	}
 }
 
-func call(client *http.Client, url string) (pod string, err error) {
+func (t *tally) count(answer string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil {
+		t.Failures = append(t.Failures, fmt.Sprint(time.Now().Format(time.StampMilli), " ", err))
+	} else {
+		t.Answers[answer]++
+	}
+}
+
+// lookUp gives up before the resolver would ask a second time.
+func lookUp(name string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	// Lookups that share a resolver would share their queries too.
+	addresses, err := new(net.Resolver).LookupIP(ctx, "ip4", name)
+	return fmt.Sprint(addresses), err
+}
+
+// A new connection each time lets the Service choose a pod anew.
+var client = &http.Client{Timeout: 5 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+
+func get(url string) (pod string, err error) {
 	response, err := client.Get(url)
 	if err != nil {
 		return "", err
@@ -62,7 +78,11 @@ func main() {
 	if len(os.Args) > 1 {
 		calls := &tally{Answers: map[string]int{}}
 		http.Handle("/tally", calls)
-		go calls.keepCalling(os.Args[1])
+		if name, isDNS := strings.CutPrefix(os.Args[1], "dns:"); isDNS {
+			go calls.keepCalling(100*time.Millisecond, func() (string, error) { return lookUp(name) })
+		} else {
+			go calls.keepCalling(20*time.Millisecond, func() (string, error) { return get(os.Args[1]) })
+		}
 	}
 	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()

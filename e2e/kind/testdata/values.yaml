@@ -8,5 +8,3 @@ config:
   log-format: json
   # Always open, and readable only with time-zone data.
   windows: ["00:00-24:00 Europe/Berlin"]
-rbac:
-  allowSurge: true
