@@ -148,6 +148,8 @@ func (f *Flight) act(ctx context.Context, act act, v *view) error {
 		return ctx.Err()
 	case actSteer:
 		answer = f.steer(ctx)
+	case actTryEviction:
+		answer = f.tryEviction(ctx)
 	case actRelease:
 		answer = f.release(ctx, v.victim)
 	case actUndo:
@@ -157,6 +159,10 @@ func (f *Flight) act(ctx context.Context, act act, v *view) error {
 	}
 	f.last = reply{act: act, at: time.Now(), err: answer}
 	if act == actEvict && answer == nil {
+		return f.record(ctx, state.StepEvicted)
+	}
+	if act == actTryEviction && f.victimWasDetached(ctx) {
+		f.becomeEviction("an admission webhook took the dry run of the eviction for a real one")
 		return f.record(ctx, state.StepEvicted)
 	}
 	// An act that this process cut short was not refused.

@@ -126,8 +126,15 @@ func (s situation) prepare() decision {
 
 func (s situation) takePod() decision {
 	planIsOld := isSteered(s.Move) || s.age(state.StepPlanned) > announceLag
-	if s.Strategy == state.Surge {
+	switch {
+	case s.Strategy == state.Evict:
+		return decision{confirm: planIsOld, record: state.StepEvicting, act: actEvict}
+	case !s.triedEviction:
+		// A surge ends with an eviction. If admission forbids that, the workload would keep a pod too many.
+		return decision{act: actTryEviction}
+	case hadNoEffect(s.failure(actTryEviction)) && !isBudgetRefusal(s.last.err):
+		return end(state.Refused, "%s", describe(s.last.err))
+	default:
 		return decision{confirm: planIsOld, record: state.StepReleasing, act: actRelease}
 	}
-	return decision{confirm: planIsOld, record: state.StepEvicting, act: actEvict}
 }

@@ -14,9 +14,11 @@ const (
 	actSteer   act = "steer"
 	actUnsteer act = "unsteer"
 	actUngate  act = "ungate"
-	actRelease act = "release"
-	actUndo    act = "undo"
-	actEvict   act = "evict"
+	// actTryEviction is a dry run.
+	actTryEviction act = "try eviction"
+	actRelease     act = "release"
+	actUndo        act = "undo"
+	actEvict       act = "evict"
 )
 
 // decision is a move's next step. What is set is done in the order of the fields.

@@ -94,6 +94,21 @@ func (f *Flight) evict(ctx context.Context, victim *corev1.Pod, mode mode) error
 	return drainer.EvictPod(*victim, policyv1.SchemeGroupVersion)
 }
 
+// tryEviction asks by a dry run whether the victim could be evicted.
+func (f *Flight) tryEviction(ctx context.Context) error {
+	f.triedEviction = true
+	victim := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: f.move.Workload.Namespace, Name: f.move.Pod}}
+	return f.evict(ctx, victim, dryRun)
+}
+
+// victimWasDetached reports whether the victim has just lost the workload's labels. If that cannot be read, the last check tells.
+func (f *Flight) victimWasDetached(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	v := &view{workload: recordedWorkload(f.move)}
+	return f.lookAtVictim(ctx, v) == nil && v.detached
+}
+
 // pinnedClient makes the drain helper's eviction safe: it can hit only the pod with
 // the move's UID, and is sent once, where client-go would repeat it up to ten times.
 type pinnedClient struct {
@@ -138,6 +153,11 @@ func (p pinnedPolicy) Evictions(string) policyclient.EvictionInterface { return 
 
 func (p pinnedPolicy) Evict(ctx context.Context, eviction *policyv1.Eviction) error {
 	eviction.DeleteOptions.Preconditions = &metav1.Preconditions{UID: &p.uid}
-	return p.RESTClient().Post().AbsPath("/api/v1").Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).
-		SubResource("eviction").MaxRetries(0).Timeout(requestTimeout).Body(eviction).Do(ctx).Error()
+	request := p.RESTClient().Post().AbsPath("/api/v1").Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).
+		SubResource("eviction").MaxRetries(0).Timeout(requestTimeout).Body(eviction)
+	// Webhooks are told of a dry run only if the URL says so too.
+	if len(eviction.DeleteOptions.DryRun) > 0 {
+		request.Param("dryRun", metav1.DryRunAll)
+	}
+	return request.Do(ctx).Error()
 }

@@ -147,7 +147,7 @@ func TestARandomEventAtARandomStepOfASurge(t *testing.T) {
 const (
 	trialTimeout = 5 * time.Second
 	// trialRequests is about how many requests a trial's move makes when nothing happens.
-	trialRequests = 75
+	trialRequests = 80
 )
 
 type trial struct {

@@ -35,6 +35,11 @@ func hadNoEffect(err error) bool {
 	return isRefusal(err) || isDenial(err) || answerMatches(err, stoppedBeforeTheWrite)
 }
 
+// isBudgetRefusal reports whether a PodDisruptionBudget refused an eviction. One more Ready pod may change that.
+func isBudgetRefusal(err error) bool {
+	return apierrors.IsTooManyRequests(err) && !answerMatches(err, deniedByWebhook)
+}
+
 func answerMatches(err error, text *regexp.Regexp) bool {
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
 	return answered && text.MatchString(answer.Error())

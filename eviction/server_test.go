@@ -57,7 +57,7 @@ type world struct {
 	// mayEvict is for the move's record.
 	mayEvict bool
 	// stripsLabels answers an eviction as pod-graceful-drain does.
-	stripsLabels bool
+	stripsLabels, ignoresDryRun bool
 	// Once the pod has been evicted or released, each read of a path that ends in blindTo fails for the time blind.
 	blindTo string
 	blind   time.Duration
@@ -212,7 +212,12 @@ func (w *world) serveWrite(r *http.Request) error {
 		return err
 	}
 	name := nameOfWrite(r.URL.Path, string(body))
-	isDryRun := r.URL.Query().Has("dryRun") || bytes.Contains(body, []byte("dryRun"))
+	isDryRun := r.URL.Query().Has("dryRun") && !w.ignoresDryRun
+	// While a pod is released, a fault of evictions holds for their dry runs too.
+	if name == "evict" && r.URL.Query().Has("dryRun") && !w.hasReleasedPod() {
+		name = "try eviction"
+	}
+	evicts := name == "evict" || name == "try eviction"
 	return w.write(r.Context(), name, func() error {
 		if name == "taint" || name == "untaint" {
 			w.tainted = name == "taint"
@@ -224,11 +229,11 @@ func (w *world) serveWrite(r *http.Request) error {
 		switch {
 		case pod == nil:
 			return errNotFound
-		case name == "evict" && !w.budgetAllows(pod):
+		case evicts && !w.budgetAllows(pod):
 			return apierrors.NewTooManyRequests("the budget allows no disruption", 0)
 		case isDryRun:
 			return nil
-		case name == "evict":
+		case evicts:
 			w.evict(pod)
 			return nil
 		case name == "release":

@@ -40,6 +40,9 @@ type memory struct {
 	// last is the answer to its latest write.
 	last reply
 
+	// triedEviction is true once a dry run has asked whether the pod may be evicted.
+	triedEviction bool
+
 	// steering is true while anything of the move's steering may be in the cluster.
 	steering bool
 	// tidied lists the acts that removed steering since the last step of another kind.

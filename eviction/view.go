@@ -7,8 +7,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/kubectl/pkg/util/podutils"
 	"k8s.io/utils/ptr"
+
+	"github.com/respread/respread/eviction/availability"
 )
 
 // view is a move's objects as the API server has them now. No cache is involved.
@@ -39,7 +40,7 @@ type view struct {
 	judgingErr error
 }
 
-func isReady(pod *corev1.Pod) bool { return pod != nil && podutils.IsPodReady(pod) }
+func isReady(pod *corev1.Pod) bool { return pod != nil && availability.Of(pod).Serves() }
 
 func hasFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -48,7 +49,7 @@ func hasFinished(pod *corev1.Pod) bool {
 func wantedBy(set *appsv1.ReplicaSet) int { return int(ptr.Deref(set.Spec.Replicas, 1)) }
 
 func (v *view) isAvailable(pod *corev1.Pod) bool {
-	return pod != nil && v.workload != nil && podutils.IsPodAvailable(pod, v.workload.minReadySeconds, metav1.NewTime(v.taken))
+	return pod != nil && v.workload != nil && availability.Of(pod).IsAvailable(v.workload.minReadySeconds, v.taken)
 }
 
 func (v *view) available(pods []*corev1.Pod) int {

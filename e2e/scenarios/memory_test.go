@@ -28,7 +28,7 @@ func TestStallHaltsOtherMovesUntilTheWorkloadIsWhole(t *testing.T) {
 	first, second := twoOnN1("first", cluster.SystemCritical), twoOnN1("second")
 	w := begin(t, played.Default, cluster.Nodes(3), first, second)
 	holdNewPods(w)
-	w.Once(1, "--move-timeout=3s")
+	w.Once(1, "--strategy=evict", "--move-timeout=3s")
 	w.ExpectHold(w.Once(0), second, "halted", "first")
 	w.ExpectKept(w.Verdict(), 1)
 
@@ -43,7 +43,7 @@ func TestHaltCanBeConfinedToItsNamespace(t *testing.T) {
 	first, neighbour, stranger := twoOnN1("first", cluster.SystemCritical), twoOnN1("neighbour"), inShop("stranger")
 	w := begin(t, played.Default, cluster.Nodes(3), first, neighbour, stranger)
 	holdNewPods(w)
-	w.Once(1, "--move-timeout=3s")
+	w.Once(1, "--strategy=evict", "--move-timeout=3s")
 	// Its replacement must stay unready when the next one may start.
 	for _, pod := range w.Pods(first) {
 		if pod.Spec.NodeName != "n1" {

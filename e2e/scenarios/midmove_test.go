@@ -149,6 +149,9 @@ func TestInMidMove(t *testing.T) {
 // and owners away, and makes the eviction a dry run. The pod runs on until it is deleted later.
 func isolate(w *world) admit {
 	return func(request *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+		if *request.DryRun {
+			return admissionv1.AdmissionResponse{Allowed: true}
+		}
 		pod := &corev1.Pod{ObjectMeta: named(request.Namespace, request.Name)}
 		if err := cluster.MergePatch(w.Ctx, w.Client(), pod, `{"metadata":{"labels":null,"ownerReferences":null}}`); err != nil {
 			return admissionv1.AdmissionResponse{Result: &metav1.Status{Message: err.Error()}}

@@ -42,7 +42,7 @@ func TestMoves(t *testing.T) {
 		Nodes:     cluster.Nodes(4),
 		Workloads: cases{moves(workload{Name: "web", On: "n1 n1 n1 n1"}, "n1", "n1 n1 n1")},
 		Prepare:   holdNewPods,
-		Flags:     []string{"--move-timeout=3s"},
+		Flags:     []string{"--strategy=evict", "--move-timeout=3s"},
 		Outcomes:  []string{"stalled"},
 	}, scenario.Scenario{
 		Name: "ownerless-controllers",

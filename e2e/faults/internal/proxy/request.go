@@ -75,7 +75,9 @@ func describe(in *http.Request, body []byte) Request {
 	}
 	switch r.String() {
 	case "create pods/eviction":
-		r.Act = Evict
+		if !in.URL.Query().Has("dryRun") {
+			r.Act = Evict
+		}
 	case "patch nodes":
 		r.Act = either(judge.SteerTaint, Taint, Untaint)
 	case "patch pods":
