@@ -34,29 +34,44 @@ func desired(replicas *int32) int { return int(ptr.Deref(replicas, 1)) }
 
 func readDeployment(d *appsv1.Deployment) State {
 	rolling := ptr.Deref(d.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
-	return State{Available: int(d.Status.AvailableReplicas), Template: &d.Spec.Template, Intent: Intent{
-		Desired: desired(d.Spec.Replicas), MinReadySeconds: d.Spec.MinReadySeconds, Selector: d.Spec.Selector,
-		Busy: unsettled(d, d.Status.ObservedGeneration, d.Spec.Paused), Paused: d.Spec.Paused, Revision: d.Annotations[revisionAnnotation],
-		Recreate: d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType, MaxSurge: rolling.MaxSurge, MaxUnavailable: rolling.MaxUnavailable,
-	}}
+	intent := Intent{
+		Desired:         desired(d.Spec.Replicas),
+		MinReadySeconds: d.Spec.MinReadySeconds,
+		Selector:        d.Spec.Selector,
+		Busy:            unsettled(d, d.Status.ObservedGeneration, d.Spec.Paused),
+		Paused:          d.Spec.Paused,
+		Revision:        d.Annotations[revisionAnnotation],
+		Recreate:        d.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
+		MaxSurge:        rolling.MaxSurge,
+		MaxUnavailable:  rolling.MaxUnavailable,
+	}
+	return State{Intent: intent, Available: int(d.Status.AvailableReplicas), Template: &d.Spec.Template}
 }
 
 func readStatefulSet(set *appsv1.StatefulSet) State {
 	rolling := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
-	return State{Available: int(set.Status.AvailableReplicas), Template: &set.Spec.Template, Intent: Intent{
-		Desired: desired(set.Spec.Replicas), MinReadySeconds: set.Spec.MinReadySeconds, Selector: set.Spec.Selector,
-		Busy: unsettled(set, set.Status.ObservedGeneration, false), Revision: set.Status.UpdateRevision,
-		OnDelete:    set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
-		Partitioned: ptr.Deref(rolling.Partition, 0) > 0,
-		InOrder:     set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
-	}}
+	intent := Intent{
+		Desired:         desired(set.Spec.Replicas),
+		MinReadySeconds: set.Spec.MinReadySeconds,
+		Selector:        set.Spec.Selector,
+		Busy:            unsettled(set, set.Status.ObservedGeneration, false),
+		Revision:        set.Status.UpdateRevision,
+		OnDelete:        set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
+		Partitioned:     ptr.Deref(rolling.Partition, 0) > 0,
+		InOrder:         set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
+	}
+	return State{Intent: intent, Available: int(set.Status.AvailableReplicas), Template: &set.Spec.Template}
 }
 
 func readReplicaSet(set *appsv1.ReplicaSet) State {
-	state := State{Available: int(set.Status.AvailableReplicas), Template: &set.Spec.Template, Intent: Intent{
-		Desired: desired(set.Spec.Replicas), MinReadySeconds: set.Spec.MinReadySeconds, Selector: set.Spec.Selector,
-		Busy: unsettled(set, set.Status.ObservedGeneration, false), Revision: set.Annotations[revisionAnnotation],
-	}}
+	intent := Intent{
+		Desired:         desired(set.Spec.Replicas),
+		MinReadySeconds: set.Spec.MinReadySeconds,
+		Selector:        set.Spec.Selector,
+		Busy:            unsettled(set, set.Status.ObservedGeneration, false),
+		Revision:        set.Annotations[revisionAnnotation],
+	}
+	state := State{Intent: intent, Available: int(set.Status.AvailableReplicas), Template: &set.Spec.Template}
 	for _, condition := range set.Status.Conditions {
 		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
 			state.Failure = condition.Message
@@ -66,10 +81,13 @@ func readReplicaSet(set *appsv1.ReplicaSet) State {
 }
 
 func readReplicationController(rc *corev1.ReplicationController) State {
-	state := State{Available: int(rc.Status.AvailableReplicas), Template: rc.Spec.Template, Intent: Intent{
-		Desired: desired(rc.Spec.Replicas), MinReadySeconds: rc.Spec.MinReadySeconds, Selector: &metav1.LabelSelector{MatchLabels: rc.Spec.Selector},
-		Busy: unsettled(rc, rc.Status.ObservedGeneration, false),
-	}}
+	intent := Intent{
+		Desired:         desired(rc.Spec.Replicas),
+		MinReadySeconds: rc.Spec.MinReadySeconds,
+		Selector:        &metav1.LabelSelector{MatchLabels: rc.Spec.Selector},
+		Busy:            unsettled(rc, rc.Status.ObservedGeneration, false),
+	}
+	state := State{Intent: intent, Available: int(rc.Status.AvailableReplicas), Template: rc.Spec.Template}
 	for _, condition := range rc.Status.Conditions {
 		if condition.Type == corev1.ReplicationControllerReplicaFailure && condition.Status == corev1.ConditionTrue {
 			state.Failure = condition.Message

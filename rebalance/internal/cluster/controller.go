@@ -90,14 +90,6 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 	return c
 }
 
-// Adapter returns the owner's, or nil if it is of a kind that respread does not know.
-func (o Owner) Adapter() *owner.Kind { return owner.Of(schema.GroupKind{Group: o.Group, Kind: o.Kind}) }
-
-func (o Owner) usesReplicaSets() bool {
-	adapter := o.Adapter()
-	return adapter != nil && adapter.ViaReplicaSets
-}
-
 // CustomKindOf returns the one of CustomKinds that controls an object, or nil.
 func CustomKindOf(object Object) *Kind {
 	if adapter := ownerOf(object).Adapter(); adapter != nil && adapter.Custom {
@@ -110,10 +102,10 @@ func CustomKindOf(object Object) *Kind {
 func (s *Store) Needed() []*Kind {
 	owners := map[schema.GroupKind]bool{}
 	for _, set := range itemsOf[Controller](s, ReplicaSets) {
-		owners[schema.GroupKind{Group: set.Owner.Group, Kind: set.Owner.Kind}] = true
+		owners[set.Owner.groupKind()] = true
 	}
 	for _, pod := range itemsOf[Pod](s, Pods) {
-		owners[schema.GroupKind{Group: pod.Owner.Group, Kind: pod.Owner.Kind}] = true
+		owners[pod.Owner.groupKind()] = true
 	}
 	var needed []*Kind
 	for _, kind := range CustomKinds {

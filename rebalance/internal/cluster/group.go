@@ -1,18 +1,15 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
-	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
-// noGroup is the value of GroupKey that keeps a workload out of every group.
+// noGroup is the value of mark.GroupKey that keeps a workload out of every group.
 const noGroup = "none"
 
 // Group is workloads of one namespace whose pods are replicas of each other.
@@ -34,8 +31,8 @@ func (w *Workload) Members() []*Workload {
 	return w.Group.Members
 }
 
-// MembersOfAnyVersion returns the members, and the workloads that would be members but for the version of
-// their image. An upgrade takes the members out of their group one by one.
+// MembersOfAnyVersion returns the members, and the workloads that would be members but for
+// the version of their image. An upgrade takes the members out of their group one by one.
 func (w *Workload) MembersOfAnyVersion() []*Workload {
 	if w.anyVersion == nil {
 		return w.Members()
@@ -43,121 +40,77 @@ func (w *Workload) MembersOfAnyVersion() []*Workload {
 	return w.anyVersion
 }
 
-// program is what workloads must have in common to be replicas of each other.
+// program is what workloads that have no group mark must have in common to be replicas of each other.
 type program struct{ namespace, repository, shard string }
 
+func programOf(w *Workload) program {
+	podLabels := w.Traits.Labels.Set
+	return program{
+		namespace:  w.Ref.Namespace,
+		repository: podspec.Repository(w.Traits.Image),
+		shard:      podLabels[mark.Shard.In(podLabels)],
+	}
+}
+
+// findGroups joins the workloads that share a group mark, and of the others those that run one program and are linked.
 func (s *Snapshot) findGroups() {
-	marked, alike := map[Key][]*Workload{}, map[program][]*Workload{}
+	byMark := map[Key][]*Workload{}
+	byProgram := map[program][]*Workload{}
 	for _, w := range s.Workloads {
-		if w.Desired == 0 && len(w.Replicas) == 0 || w.Traits == nil {
+		scaledToZero := w.Desired == 0 && len(w.Replicas) == 0
+		if scaledToZero || w.Traits == nil {
 			continue
 		}
-		switch name := cmp.Or(w.Traits.Group, s.MarksOf(w, w.firstReplica()).Group); {
-		case strings.EqualFold(name, noGroup):
-		case name != "":
+		name := s.groupMark(w)
+		if name == "" {
+			key := programOf(w)
+			byProgram[key] = append(byProgram[key], w)
+		} else if !strings.EqualFold(name, noGroup) {
 			key := Key{w.Ref.Namespace, name}
-			marked[key] = append(marked[key], w)
-		default:
-			key := program{w.Ref.Namespace, podspec.Repository(w.Traits.Image), w.Traits.Labels.Get(mark.Shard.In(w.Traits.Labels.Set))}
-			alike[key] = append(alike[key], w)
+			byMark[key] = append(byMark[key], w)
 		}
 	}
-	for key, members := range marked {
+	for key, members := range byMark {
 		s.addGroup(key.Name, "they share "+mark.GroupKey, members)
 	}
-	maps.DeleteFunc(alike, func(_ program, workloads []*Workload) bool { return len(workloads) < 2 })
-	if len(alike) == 0 {
-		return
-	}
-	budgets := s.budgetsOfOneProgram()
-	for _, workloads := range alike {
-		for _, family := range families(workloads, budgets) {
-			byImage := map[string][]*Workload{}
-			for _, w := range family.members {
-				w.anyVersion, byImage[w.Traits.Image] = family.members, append(byImage[w.Traits.Image], w)
-			}
-			for _, members := range byImage {
-				s.addGroup(commonName(members), "they run one image, and "+family.why, members)
-			}
+
+	var budgets map[*Workload][]*Budget
+	for _, workloads := range byProgram {
+		if len(workloads) < 2 {
+			continue
+		}
+		if budgets == nil {
+			budgets = s.budgetsOfOneProgram()
+		}
+		for _, linked := range findLinked(workloads, budgets) {
+			s.addGroupsByImage(linked)
 		}
 	}
 }
 
-// budgetsOfOneProgram returns each workload's budgets, but for those that select unrelated workloads too.
-func (s *Snapshot) budgetsOfOneProgram() map[*Workload][]*Budget {
-	budgets, programs, mixed := map[*Workload][]*Budget{}, map[*Budget]string{}, map[*Budget]bool{}
-	for _, w := range s.Workloads {
-		if namespace := s.Namespaces[w.Ref.Namespace]; len(namespace.Budgets) > 0 && w.Traits != nil && w.Desired > 0 {
-			budgets[w] = namespace.BudgetsOf(w.Traits.Labels.Set)
-			for _, budget := range budgets[w] {
-				programs[budget] = cmp.Or(programs[budget], podspec.Repository(w.Traits.Image))
-				mixed[budget] = mixed[budget] || programs[budget] != podspec.Repository(w.Traits.Image)
-			}
-		}
+func (s *Snapshot) groupMark(w *Workload) string {
+	if w.Traits.Group != "" {
+		return w.Traits.Group
 	}
-	for w := range budgets {
-		budgets[w] = slices.DeleteFunc(budgets[w], func(budget *Budget) bool { return mixed[budget] })
-	}
-	return budgets
+	return s.MarksOf(w, w.firstReplica()).Group
 }
 
-type family struct {
-	members []*Workload
-	why     string
-}
-
-// families joins the workloads that one budget selects, or whose placement rules select each other.
-func families(workloads []*Workload, budgets map[*Workload][]*Budget) []*family {
-	of := map[*Workload]*family{}
-	join := func(a, b *Workload, why string) {
-		kept, joined := cmp.Or(of[a], &family{members: []*Workload{a}}), cmp.Or(of[b], &family{members: []*Workload{b}})
-		if kept == joined {
-			return
-		}
-		kept.why, kept.members, of[a] = cmp.Or(kept.why, joined.why, why), append(kept.members, joined.members...), kept
-		for _, w := range joined.members {
-			of[w] = kept
-		}
+func (s *Snapshot) addGroupsByImage(linked *linkedSet) {
+	byImage := map[string][]*Workload{}
+	for _, w := range linked.members {
+		w.anyVersion = linked.members
+		byImage[w.Traits.Image] = append(byImage[w.Traits.Image], w)
 	}
-	firstUnder, watchers := map[*Budget]*Workload{}, selectors.Index[*Workload]{}
-	for _, w := range workloads {
-		for _, budget := range budgets[w] {
-			if first := firstUnder[budget]; first == nil {
-				firstUnder[budget] = w
-			} else {
-				join(first, w, "PodDisruptionBudget "+budget.Name+" selects them all")
-			}
-		}
+	for _, members := range byImage {
+		s.addGroup(commonName(members), "they run one image, and "+linked.why, members)
 	}
-	for _, w := range workloads {
-		earlier := watchers.Candidates(w.Traits.Labels.Set)
-		slices.SortFunc(earlier, func(a, b *Workload) int { return CompareWorkloads(a.Ref, b.Ref) })
-		for _, other := range earlier {
-			if other.Traits.avoids(w.Traits) && w.Traits.avoids(other.Traits) {
-				join(other, w, "their placement rules select each other")
-			}
-		}
-		for _, selector := range w.Traits.Peers {
-			watchers.Add(selector, w)
-		}
-	}
-	var found []*family
-	for w, f := range of {
-		if f.members[0] == w {
-			found = append(found, f)
-		}
-	}
-	for _, f := range found {
-		slices.SortFunc(f.members, func(a, b *Workload) int { return CompareWorkloads(a.Ref, b.Ref) })
-	}
-	return found
 }
 
 func (s *Snapshot) addGroup(name, why string, members []*Workload) {
 	if len(members) < 2 {
 		return
 	}
-	group := &Group{Name: name, Why: why, Members: members, Zoned: s.zoned(members)}
+	group := &Group{Name: name, Why: why, Members: members, Zoned: s.eachHasOwnZone(members)}
 	if group.Zoned {
 		group.Why += ", with a zone for each"
 	}
@@ -166,34 +119,51 @@ func (s *Snapshot) addGroup(name, why string, members []*Workload) {
 	}
 }
 
-func (s *Snapshot) zoned(members []*Workload) bool {
-	tenants := map[string]*Workload{}
+// eachHasOwnZone reports whether each member's rules ask for a zone of its own, and its pods are all in one.
+func (s *Snapshot) eachHasOwnZone(members []*Workload) bool {
+	taken := map[string]bool{}
 	for _, w := range members {
-		home := ""
-		for _, pod := range w.Replicas {
-			if host := s.hosts[pod.Node]; host != nil {
-				home = cmp.Or(home, host.Zone())
-				if tenants[home] = cmp.Or(tenants[home], w); home == "" || home != host.Zone() || tenants[home] != w {
-					return false
-				}
-			}
-		}
 		if !w.Traits.OwnZone {
 			return false
 		}
+		zones := s.zonesOf(w)
+		if len(zones) == 0 {
+			continue
+		}
+		if len(zones) > 1 || zones[0] == "" || taken[zones[0]] {
+			return false
+		}
+		taken[zones[0]] = true
 	}
 	return true
 }
 
+// zonesOf returns each zone in which a workload has a replica, with "" for nodes that are in none.
+func (s *Snapshot) zonesOf(w *Workload) []string {
+	var zones []string
+	for _, pod := range w.Replicas {
+		host := s.Host(pod.Node)
+		if host != nil && !slices.Contains(zones, host.Zone()) {
+			zones = append(zones, host.Zone())
+		}
+	}
+	return zones
+}
+
 // commonName returns the words with which all the names begin, or else the first name and a count.
 func commonName(members []*Workload) string {
-	common := strings.Split(members[0].Ref.Name, "-")
-	for _, w := range members[1:] {
-		words, same := strings.Split(w.Ref.Name, "-"), 0
+	first, others := members[0].Ref.Name, members[1:]
+	common := strings.Split(first, "-")
+	for _, w := range others {
+		words := strings.Split(w.Ref.Name, "-")
+		same := 0
 		for same < min(len(common), len(words)) && common[same] == words[same] {
 			same++
 		}
 		common = common[:same]
 	}
-	return cmp.Or(strings.Join(common, "-"), fmt.Sprintf("%s+%d", members[0].Ref.Name, len(members)-1))
+	if len(common) == 0 {
+		return fmt.Sprintf("%s+%d", first, len(others))
+	}
+	return strings.Join(common, "-")
 }

@@ -16,6 +16,14 @@ type interner[T any] struct {
 	values map[string]weak.Pointer[T]
 }
 
+// padded makes a small value larger, so that fewer fit in a page of memory. The
+// runtime keeps the weak pointers of each page in one list, which is slow when it is long.
+type padded[T any] struct {
+	value T
+	_     [56]byte
+}
+
+// get returns the value of a key, and builds it if none is in use.
 func (in *interner[T]) get(key []byte, build func(key string) *T) *T {
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -26,11 +34,7 @@ func (in *interner[T]) get(key []byte, build func(key string) *T) *T {
 		in.values = map[string]weak.Pointer[T]{}
 	}
 	kept := string(key)
-	// The runtime keeps weak pointers in a list for each page, which must not get long.
-	value := &(&struct {
-		value T
-		_     [56]byte
-	}{value: *build(kept)}).value
+	value := &(&padded[T]{value: *build(kept)}).value
 	in.values[kept] = weak.Make(value)
 	runtime.AddCleanup(value, in.forget, kept)
 	return value
@@ -54,7 +58,10 @@ func internLabels(set map[string]string) *Labels {
 	slices.Sort(names)
 	key := make([]byte, 0, 512)
 	for _, name := range names {
-		key = append(append(append(append(key, name...), 0), set[name]...), 0)
+		key = append(key, name...)
+		key = append(key, 0)
+		key = append(key, set[name]...)
+		key = append(key, 0)
 	}
 	return labelSets.get(key, func(string) *Labels { return &Labels{set} })
 }

@@ -25,9 +25,10 @@ func newLease(lease *coordinationv1.Lease) *Lease {
 		return nil
 	}
 	return &Lease{
-		Namespace: lease.Namespace, Holder: holder,
-		Duration: time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
-		Renewed:  ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).UTC(),
+		Namespace: lease.Namespace,
+		Holder:    holder,
+		Duration:  time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second,
+		Renewed:   ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).UTC(),
 	}
 }
 
@@ -44,7 +45,7 @@ const leaseSlack = time.Minute
 func (s *Snapshot) indexLeases(leases map[Key]*Lease) {
 	s.leases = map[string][]*Lease{}
 	for _, lease := range leases {
-		for name := lease.Holder; name != ""; name = name[:max(0, strings.LastIndexAny(name, "_-."))] {
+		for name := lease.Holder; name != ""; name = withoutLastPart(name) {
 			s.leases[name] = append(s.leases[name], lease)
 			// A pod beside the Lease is the one that is meant.
 			if s.Pods[Key{lease.Namespace, name}] != nil {
@@ -54,17 +55,38 @@ func (s *Snapshot) indexLeases(leases map[Key]*Lease) {
 	}
 }
 
+func withoutLastPart(name string) string {
+	separator := strings.LastIndexAny(name, "_-.")
+	if separator < 0 {
+		return ""
+	}
+	return name[:separator]
+}
+
 // Leads reports whether a pod seems to hold a Lease that is current.
 func (s *Snapshot) Leads(pod *Pod, now time.Time) bool {
 	return slices.ContainsFunc(s.leases[pod.Name], func(lease *Lease) bool {
-		current := lease.Renewed.IsZero() || now.Before(lease.Renewed.Add(lease.Duration+leaseSlack)) && !lease.Renewed.Before(pod.Created)
-		return current && s.couldHold(pod, lease)
+		return lease.isCurrentFor(pod, now) && s.couldHold(pod, lease)
 	})
 }
 
-// couldHold rules out a namesake. Some add-ons keep their Lease in kube-system, and a generated name is unique anywhere.
+// isCurrentFor rules out a Lease that has run out, or that an earlier pod of the same name renewed.
+func (l *Lease) isCurrentFor(pod *Pod, now time.Time) bool {
+	if l.Renewed.IsZero() {
+		return true
+	}
+	expires := l.Renewed.Add(l.Duration + leaseSlack)
+	return now.Before(expires) && !l.Renewed.Before(pod.Created)
+}
+
+// couldHold rules out a pod of the same name in another namespace.
 func (s *Snapshot) couldHold(pod *Pod, lease *Lease) bool {
-	generated := pod.Owner.Is(ReplicaSets) || pod.Owner.Is(ReplicationControllers)
-	return lease.Namespace == pod.Namespace ||
-		s.Pods[Key{lease.Namespace, pod.Name}] == nil && (generated || lease.Namespace == metav1.NamespaceSystem)
+	if lease.Namespace == pod.Namespace {
+		return true
+	}
+	if s.Pods[Key{lease.Namespace, pod.Name}] != nil {
+		return false
+	}
+	// A generated name is unique anywhere, and some add-ons keep their Lease in kube-system.
+	return pod.Owner.generatesNames() || lease.Namespace == metav1.NamespaceSystem
 }

@@ -4,18 +4,16 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	"github.com/respread/respread/eviction/availability"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiresource "k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/storage/ephemeral"
 
+	"github.com/respread/respread/eviction/availability"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
@@ -43,12 +41,6 @@ type Pod struct {
 	Starting bool
 	// Failing is true for a pod that is not Ready, and has a container that cannot be started or has been restarted.
 	Failing bool
-}
-
-// Owner is an object's controller. It is zero for an object that has none.
-type Owner struct {
-	Group, Kind, Name string
-	UID               types.UID
 }
 
 var podKind = &Kind{
@@ -102,31 +94,49 @@ func (p Pod) withOwnPart(pod *corev1.Pod) *Pod {
 func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 	// The masks keep no others, so nothing may come to rely on them.
 	pod.Annotations = keepIf(pod.Annotations, isReadAnnotation)
+	requests := resource.PodRequests(pod, resource.PodResourcesOptions{
+		UseStatusResources: resizing(pod),
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
 	p := &Pod{
-		Labels:  internLabels(pod.Labels),
-		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) || slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),
-		Requests: NewResources(resource.PodRequests(pod, resource.PodResourcesOptions{
-			UseStatusResources: resizing(pod), InPlacePodLevelResourcesVerticalScalingEnabled: true,
-		})),
-		DefaultRequests: DefaultRequestsOf(pod),
+		Labels:       internLabels(pod.Labels),
+		Requests:     NewResources(requests),
+		Claims:       claimsOf(pod),
+		DeletionCost: deletionCost(pod),
+		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) ||
+			slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),
 	}
-	if text, ok := pod.Annotations[corev1.PodDeletionCost]; ok {
-		// The ReplicaSet controller, too, takes a cost that it cannot read as 0.
-		if cost, err := strconv.ParseInt(text, 10, 32); err == nil {
-			p.DeletionCost = int32(cost)
-		}
-	}
-	for i := range pod.Spec.Volumes {
-		switch volume := &pod.Spec.Volumes[i]; {
-		case volume.PersistentVolumeClaim != nil:
-			p.Claims = append(p.Claims, volume.PersistentVolumeClaim.ClaimName)
-		case volume.Ephemeral != nil:
-			p.Claims = append(p.Claims, ephemeral.VolumeClaimName(pod, volume))
-		}
-	}
+	// This comes last, since it takes the spec apart.
 	owner := ownerOf(pod)
-	p.Shape = shapeOf(pod, owner, owner.hasReplicas() || keepJobs && owner.IsJob())
+	mayBeReplaced := owner.hasReplicas() || keepJobs && owner.IsJob()
+	p.Shape = shapeOf(pod, owner, mayBeReplaced)
 	return p
+}
+
+func claimsOf(pod *corev1.Pod) []string {
+	var names []string
+	for i := range pod.Spec.Volumes {
+		volume := &pod.Spec.Volumes[i]
+		switch {
+		case volume.PersistentVolumeClaim != nil:
+			names = append(names, volume.PersistentVolumeClaim.ClaimName)
+		case volume.Ephemeral != nil:
+			names = append(names, ephemeral.VolumeClaimName(pod, volume))
+		}
+	}
+	return names
+}
+
+func deletionCost(pod *corev1.Pod) int32 {
+	text, found := pod.Annotations[corev1.PodDeletionCost]
+	if !found {
+		return 0
+	}
+	cost, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0 // as for the ReplicaSet controller
+	}
+	return int32(cost)
 }
 
 func hasFailed(status corev1.ContainerStatus) bool {
@@ -137,21 +147,6 @@ func hasFailed(status corev1.ContainerStatus) bool {
 	return waiting != nil && waiting.Reason != "" && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
 }
 
-func ownerOf(object metav1.Object) Owner {
-	ref := metav1.GetControllerOfNoCopy(object)
-	if ref == nil {
-		return Owner{}
-	}
-	group, _, grouped := strings.Cut(ref.APIVersion, "/")
-	if !grouped {
-		group = ""
-	}
-	return Owner{Group: group, Kind: ref.Kind, Name: ref.Name, UID: ref.UID}
-}
-
-// Is reports whether the owner is of that kind. Other API groups reuse the names.
-func (o Owner) Is(kind *Kind) bool { return o.Kind == kind.Name && o.Group == kind.Group }
-
 // resizing reports whether the kubelet may have given a pod other resources than its
 // spec asks for. Where it has not, the requests take a third of the work to add up.
 func resizing(pod *corev1.Pod) bool {
@@ -161,15 +156,19 @@ func resizing(pod *corev1.Pod) bool {
 	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
 		for i := range statuses {
 			container := podspec.ContainerNamed(&pod.Spec, statuses[i].Name)
-			differs := func(given corev1.ResourceList) bool {
-				return given != nil && container != nil && !maps.EqualFunc(given, container.Resources.Requests, apiresource.Quantity.Equal)
-			}
-			if differs(statuses[i].AllocatedResources) || statuses[i].Resources != nil && differs(statuses[i].Resources.Requests) {
+			if container != nil && wasGivenOtherResources(container, &statuses[i]) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func wasGivenOtherResources(container *corev1.Container, status *corev1.ContainerStatus) bool {
+	differs := func(given corev1.ResourceList) bool {
+		return given != nil && !maps.EqualFunc(given, container.Resources.Requests, apiresource.Quantity.Equal)
+	}
+	return differs(status.AllocatedResources) || status.Resources != nil && differs(status.Resources.Requests)
 }
 
 // tracksNoRevision reports whether only a comparison with its controller's template

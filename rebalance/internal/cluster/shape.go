@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,36 +46,7 @@ type Skew struct {
 	Max int
 }
 
-// Encoded is a pod's metadata and spec in protobuf, which takes a tenth of the
-// room. Environment, probes and volumes that cannot affect a move are left out.
-type Encoded string
-
-// Decode returns a new copy of the pod, which is empty for the empty Encoded.
-func (e Encoded) Decode() *corev1.Pod {
-	var template corev1.PodTemplateSpec
-	if err := template.Unmarshal([]byte(e)); err != nil {
-		panic(err) // encode wrote it
-	}
-	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-}
-
-func encode(template *corev1.PodTemplateSpec) []byte {
-	whole, err := template.Marshal()
-	kept, malformed := encodedMask.Apply(make([]byte, 0, len(whole)), whole)
-	if err = cmp.Or(err, malformed); err != nil {
-		panic(err) // generated code, which fails on no value
-	}
-	return kept
-}
-
-// Fingerprint returns a key that is the same for equal specs.
-func Fingerprint(spec corev1.PodSpec) string {
-	return string(encode(&corev1.PodTemplateSpec{Spec: spec}))
-}
-
 var shapes interner[Shape]
-
-const jobKind = "Job"
 
 // shapeOf returns the one Shape of all pods that are like this one. With whole,
 // which is for a pod that may be replaced elsewhere, it takes the pod's spec apart.
@@ -160,17 +130,6 @@ func newShape(pod *corev1.PodTemplateSpec, owner Owner) *Shape {
 func isDeployment(ref metav1.OwnerReference) bool {
 	return ref.Kind == Deployments.Name && strings.HasPrefix(ref.APIVersion, Deployments.Group+"/")
 }
-
-// hasReplicas reports whether the owner would replace a pod with one that can go elsewhere and stay.
-func (o Owner) hasReplicas() bool {
-	return o.Kind != "" && !o.IsJob() && !o.BindsToNode()
-}
-
-// IsJob reports whether the owner's pods run to completion.
-func (o Owner) IsJob() bool { return o.Kind == jobKind }
-
-// BindsToNode reports whether the owner's pods are ones that a drain leaves alone, and that start nowhere else.
-func (o Owner) BindsToNode() bool { return o.Kind == "DaemonSet" || o.Kind == "Node" }
 
 // keepMarks returns the entries that respread or Pod Security admission reads.
 func keepMarks(set map[string]string) map[string]string { return keepIf(set, isMark) }

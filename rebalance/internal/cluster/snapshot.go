@@ -104,7 +104,8 @@ func (s *Store) Snapshot() *Snapshot {
 	}
 	for _, node := range sorted(itemsOf[Node](s, Nodes)) {
 		host := &Host{Node: node, Index: len(snapshot.Hosts)}
-		snapshot.Hosts, snapshot.hosts[node.Name] = append(snapshot.Hosts, host), host
+		snapshot.Hosts = append(snapshot.Hosts, host)
+		snapshot.hosts[node.Name] = host
 	}
 	snapshot.indexLeases(itemsOf[Lease](s, Leases))
 	for _, kind := range []*Kind{MutatingWebhooks, ValidatingWebhooks} {
@@ -114,6 +115,7 @@ func (s *Store) Snapshot() *Snapshot {
 	}
 	snapshot.fillNamespaces(s)
 	snapshot.placePods(s)
+	snapshot.findReleased()
 	snapshot.findGroups()
 	return snapshot
 }
@@ -148,10 +150,10 @@ func (s *Snapshot) placePods(store *Store) {
 	for _, pod := range s.Pods {
 		s.ByShape[pod.Shape] = append(s.ByShape[pod.Shape], pod)
 	}
-	sorter := newSorter(store, s.hosts)
+	finder := newWorkloadFinder(store, s.hosts)
 	s.workloads = make(map[*Shape]*Workload, len(s.ByShape))
 	for shape, siblings := range s.ByShape {
-		workload := sorter.add(siblings)
+		workload := finder.add(siblings)
 		if shape.ReleasedBy == (Owner{}) {
 			s.workloads[shape] = workload
 		}
@@ -161,21 +163,22 @@ func (s *Snapshot) placePods(store *Store) {
 			s.place(pod)
 		}
 	}
-	s.Workloads = sorter.workloads()
+	s.Workloads = finder.finish()
 	for _, workload := range s.Workloads {
 		s.namespace(workload.Ref.Namespace)
 	}
-	s.findReleased()
 }
 
 func (s *Snapshot) place(pod *Pod) {
 	if host := s.hosts[pod.Node]; host != nil {
-		host.Pods, host.Requested = append(host.Pods, pod), host.Requested.Plus(pod.Requests)
+		host.Pods = append(host.Pods, pod)
+		host.Requested = host.Requested.Plus(pod.Requests)
 	} else if host := s.hosts[pod.Nominated]; host != nil {
 		host.Nominees = append(host.Nominees, pod)
 	}
 }
 
+// namespace returns the one of that name, and adds it if no record of it was read.
 func (s *Snapshot) namespace(name string) *Namespace {
 	namespace := s.Namespaces[name]
 	if namespace == nil {

@@ -62,7 +62,8 @@ func newVolume(pv *corev1.PersistentVolume) *Volume {
 		v.Affinity = pv.Spec.NodeAffinity.Required
 	}
 	// Volumes of the former in-tree plugins are attached by these CSI drivers.
-	switch source := pv.Spec.PersistentVolumeSource; {
+	source := &pv.Spec.PersistentVolumeSource
+	switch {
 	case source.CSI != nil:
 		v.Driver, v.Handle = source.CSI.Driver, source.CSI.VolumeHandle
 	case source.AWSElasticBlockStore != nil:

@@ -1,6 +1,3 @@
-// Package cluster keeps a compact record of each API object that matters to
-// respread, and indexes the records for the planner. Records are never changed
-// once made, so stores and snapshots share them freely.
 package cluster
 
 import (
@@ -108,7 +105,12 @@ func (s *Store) Drop(kind *Kind, why string) bool {
 
 // Clone returns a store that changes independently.
 func (s *Store) Clone() *Store {
-	clone := &Store{KeepJobs: s.KeepJobs, tables: make(map[*Kind]table, len(s.tables)), version: s.version, unreadable: maps.Clone(s.unreadable)}
+	clone := &Store{
+		KeepJobs:   s.KeepJobs,
+		tables:     make(map[*Kind]table, len(s.tables)),
+		version:    s.version,
+		unreadable: maps.Clone(s.unreadable),
+	}
 	for kind, table := range s.tables {
 		clone.tables[kind] = table.clone()
 	}
@@ -126,59 +128,4 @@ func (s *Store) table(kind *Kind) table {
 		}
 	}
 	return s.tables[kind]
-}
-
-// table is the records of one kind, whatever their type.
-type table interface {
-	put(Object) bool
-	delete(Key) bool
-	clear(func(Key) bool)
-	clone() table
-}
-
-type records[R any] struct {
-	items map[Key]*R
-	// shrink returns nil for an object that does not matter.
-	shrink func(Object) *R
-}
-
-func newRecords[R any, P Object](shrink func(P) *R) table {
-	return &records[R]{items: map[Key]*R{}, shrink: func(o Object) *R { return shrink(o.(P)) }}
-}
-
-func (r *records[R]) put(object Object) bool {
-	key := KeyOf(object)
-	old, record := r.items[key], r.shrink(object)
-	switch {
-	case reflect.DeepEqual(old, record):
-		return false
-	case record == nil:
-		delete(r.items, key)
-	default:
-		r.items[key] = record
-	}
-	lease, ok := any(record).(*Lease)
-	return !ok || !lease.renews(any(old).(*Lease))
-}
-
-func (r *records[R]) delete(key Key) bool {
-	_, found := r.items[key]
-	delete(r.items, key)
-	return found
-}
-
-func (r *records[R]) clear(match func(Key) bool) {
-	maps.DeleteFunc(r.items, func(key Key, _ *R) bool { return match(key) })
-}
-
-func (r *records[R]) clone() table {
-	return &records[R]{items: maps.Clone(r.items), shrink: r.shrink}
-}
-
-// itemsOf returns the records of a kind, or nil if the kind is absent.
-func itemsOf[R any](s *Store, kind *Kind) map[Key]*R {
-	if table := s.tables[kind]; table != nil {
-		return table.(*records[R]).items
-	}
-	return nil
 }

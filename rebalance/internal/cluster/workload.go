@@ -19,11 +19,11 @@ type Workload struct {
 	Kind *owner.Kind
 	// Unknown is true if respread has no adapter for the controller, or could not read an object that needs one.
 	Unknown bool
-	// Unreadable is why the latter, if the cluster may have the kind.
+	// Unreadable says why its kind could not be read. It is "" if the cluster lacks the kind.
 	Unreadable string
 	// Traits is nil where neither a template nor a pod is known.
 	Traits *Traits
-	// Inferred is true when Controller is.
+	// Inferred is true if the Controller was not read, but inferred from the pods.
 	Inferred bool
 	// Replicas are its pods that are neither finished nor terminating, sorted by name.
 	Replicas []*Pod
@@ -36,6 +36,7 @@ type Workload struct {
 	// Group is nil for a workload that is in none.
 	Group *Group
 
+	// anyVersion is nil unless it is linked to other workloads of its program.
 	anyVersion []*Workload
 }
 
@@ -62,3 +63,5 @@ func (s *Snapshot) MarksOf(w *Workload, pod *Pod) mark.Marks {
 	}
 	return marks
 }
+
+func compareByRef(a, b *Workload) int { return CompareWorkloads(a.Ref, b.Ref) }

@@ -44,14 +44,16 @@ func (index Index[T]) Add(selector labels.Selector, item T) {
 	if _, selects := selector.Requirements(); !selects {
 		return
 	}
-	key, values, fewest := "", []string{""}, math.MaxInt
-	for demanded, meeting := range RequiredLabels(selector) {
+	// The zero Label is for a selector that requires no label.
+	key, values := "", []string{""}
+	fewest := math.MaxInt
+	for requiredKey, allowedValues := range RequiredLabels(selector) {
 		used := 0
-		for _, value := range meeting {
-			used += len(index[Label{demanded, value}])
+		for _, value := range allowedValues {
+			used += len(index[Label{requiredKey, value}])
 		}
 		if used < fewest {
-			key, values, fewest = demanded, meeting, used
+			key, values, fewest = requiredKey, allowedValues, used
 		}
 	}
 	for _, value := range values {

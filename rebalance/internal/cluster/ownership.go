@@ -1,0 +1,160 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/state"
+)
+
+// workloadFinder follows owner references from pods up to their workloads.
+type workloadFinder struct {
+	store *Store
+	hosts map[string]*Host
+	byRef map[state.Workload]*Workload
+}
+
+// newWorkloadFinder starts with a workload, as yet without pods, for each controller in the store.
+func newWorkloadFinder(store *Store, hosts map[string]*Host) *workloadFinder {
+	f := &workloadFinder{store: store, hosts: hosts, byRef: map[state.Workload]*Workload{}}
+	for _, adapter := range owner.Kinds() {
+		for key, controller := range itemsOf[Controller](store, KindOf(adapter)) {
+			// A plain set of pods that has an owner is one revision of that.
+			if adapter.Unversioned && controller.Owner != (Owner{}) {
+				continue
+			}
+			ref := state.Workload{Kind: adapter.Name(), Namespace: key.Namespace, Name: key.Name}
+			f.byRef[ref] = &Workload{Ref: ref, Kind: adapter, Controller: controller, Traits: controller.traits}
+		}
+	}
+	for key, set := range itemsOf[Controller](store, ReplicaSets) {
+		if !set.Owner.usesReplicaSets() {
+			continue
+		}
+		if workload := f.workloadOf(key.Namespace, set.Owner); workload != nil {
+			workload.Sets = append(workload.Sets, set)
+		}
+	}
+	return f
+}
+
+// add puts pods of one shape into their workload, and returns that, or nil if they have none.
+func (f *workloadFinder) add(siblings []*Pod) *Workload {
+	workload := f.workloadOf(siblings[0].Namespace, f.topOwner(siblings[0]))
+	if workload == nil {
+		return nil
+	}
+	workload.Replicas = slices.Grow(workload.Replicas, len(siblings))
+	for _, pod := range siblings {
+		switch {
+		case pod.Terminating:
+			workload.Leaving++
+			if workload.Inferred && f.blocksItsReplacement(pod) {
+				workload.Desired++
+			}
+		case pod.ReleasedBy == (Owner{}):
+			workload.Replicas = append(workload.Replicas, pod)
+		}
+	}
+	return workload
+}
+
+// blocksItsReplacement reports whether a terminating pod stands for a replica that is wanted and missing.
+// On a dead node it cannot end, and a controller that keeps names does not replace it until it has.
+func (f *workloadFinder) blocksItsReplacement(pod *Pod) bool {
+	host := f.hosts[pod.Node]
+	return host != nil && !host.Ready && !pod.Owner.generatesNames()
+}
+
+// topOwner looks past a ReplicaSet or ReplicationController that has an owner.
+func (f *workloadFinder) topOwner(pod *Pod) Owner {
+	for _, kind := range []*Kind{ReplicaSets, ReplicationControllers} {
+		if !pod.Owner.Is(kind) {
+			continue
+		}
+		set := itemsOf[Controller](f.store, kind)[Key{pod.Namespace, pod.Owner.Name}]
+		if set != nil && set.UID == pod.Owner.UID {
+			return cmp.Or(set.Owner, pod.Owner)
+		}
+		// Without the ReplicaSet, its name gives the Deployment away.
+		hash := pod.Labels.Get(appsv1.DefaultDeploymentUniqueLabelKey)
+		name, endsInHash := strings.CutSuffix(pod.Owner.Name, "-"+hash)
+		if hash != "" && endsInHash {
+			return Owner{Group: Deployments.Group, Kind: Deployments.Name, Name: name}
+		}
+	}
+	return pod.Owner
+}
+
+// workloadOf returns the workload that an owner stands for, or nil if its pods are not replicas.
+func (f *workloadFinder) workloadOf(namespace string, o Owner) *Workload {
+	if !o.hasReplicas() {
+		return nil
+	}
+	ref := state.Workload{Namespace: namespace, Name: o.Name}
+	adapter := o.Adapter()
+	if adapter != nil {
+		ref.Kind = adapter.Name()
+	} else {
+		ref.Kind = o.groupKind().String()
+	}
+
+	workload := f.byRef[ref]
+	if adapter != nil && f.store.Has(KindOf(adapter)) {
+		// Another object of that name is not the owner: that is gone, and its pods will follow.
+		if workload != nil && o.UID != "" && o.UID != workload.UID {
+			return nil
+		}
+		return workload
+	}
+	if workload == nil {
+		workload = f.infer(ref, o)
+		f.byRef[ref] = workload
+	}
+	return workload
+}
+
+// unknownKind is the adapter of a controller that has none. It can do nothing special.
+var unknownKind = &owner.Kind{}
+
+// infer returns a workload for a controller that is not in the store, and is known only by its pods.
+func (f *workloadFinder) infer(ref state.Workload, o Owner) *Workload {
+	workload := &Workload{
+		Ref:        ref,
+		Kind:       unknownKind,
+		Controller: &Controller{UID: o.UID, Labels: &Labels{}},
+		Inferred:   true,
+		Unknown:    true,
+	}
+	if adapter := o.Adapter(); adapter != nil {
+		workload.Kind = adapter
+		workload.Unknown = adapter.Custom
+		workload.Unreadable = f.store.unreadable[KindOf(adapter)]
+	}
+	return workload
+}
+
+// finish returns the workloads in order, once all pods have been added.
+func (f *workloadFinder) finish() []*Workload {
+	workloads := make([]*Workload, 0, len(f.byRef))
+	for _, workload := range f.byRef {
+		slices.SortFunc(workload.Replicas, func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(workload.Sets, func(a, b *Controller) int { return cmp.Compare(a.UID, b.UID) })
+		if workload.Inferred {
+			workload.Desired += len(workload.Replicas)
+		}
+		if workload.Traits == nil && len(workload.Replicas) > 0 {
+			first := workload.Replicas[0]
+			pod := first.Admitted.Decode()
+			pod.Labels = first.Labels.Set
+			workload.Traits = newTraits(&pod.ObjectMeta, &pod.Spec, workload.Selector)
+		}
+		workloads = append(workloads, workload)
+	}
+	slices.SortFunc(workloads, compareByRef)
+	return workloads
+}
