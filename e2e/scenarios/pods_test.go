@@ -63,7 +63,7 @@ func TestPodsThatMustNotRestart(t *testing.T) {
 			holds(onDelete("opted-out", consent, cluster.Annotated("karpenter.sh/do-not-disrupt", "true")), "opted-out", ""),
 		},
 	}, scenario.Scenario{
-		Name: "data-in-an-empty-dir",
+		Name: "stateful-set-with-an-empty-dir",
 		Workloads: cases{
 			holds(stateful("metrics", emptyDir), "empty-dir", movable),
 			moves(withClaim, "n1", "n1 n[23]"),
