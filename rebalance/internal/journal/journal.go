@@ -53,8 +53,13 @@ func (s Store) Watch(ctx context.Context, changed func()) {
 		},
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-		ListerWatcher: source, ObjectType: &corev1.ConfigMap{},
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: func(any) { changed() }, UpdateFunc: func(any, any) { changed() }, DeleteFunc: func(any) { changed() }},
+		ListerWatcher: source,
+		ObjectType:    &corev1.ConfigMap{},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(any) { changed() },
+			UpdateFunc: func(any, any) { changed() },
+			DeleteFunc: func(any) { changed() },
+		},
 	})
 	informer.RunWithContext(ctx)
 }
@@ -66,8 +71,10 @@ func (s Store) Update(ctx context.Context, existed func(context.Context) bool, c
 	defer cancel()
 	var loss error
 	journal, err := state.NewJournalStore(s.Client.CoreV1(), s.Namespace).Update(ctx, func(j *state.Journal, lost error) error {
-		if loss = nil; errors.Is(lost, state.ErrDamaged) || lost != nil && existed(ctx) {
-			loss, j.CautiousUntil = fmt.Errorf("the journal was lost: %w", lost), time.Now().Add(s.Caution).UTC()
+		loss = nil
+		if errors.Is(lost, state.ErrDamaged) || lost != nil && existed(ctx) {
+			loss = fmt.Errorf("the journal was lost: %w", lost)
+			j.CautiousUntil = time.Now().Add(s.Caution).UTC()
 		}
 		return change(j)
 	})
@@ -96,5 +103,6 @@ func (s Store) Change(ctx context.Context, change func(*state.Journal)) (state.J
 // NewMove returns the beginning of a move's record.
 func NewMove(actor string) *state.Move {
 	started := time.Now().UTC()
-	return &state.Move{ID: started.Format("20060102T150405.000000Z") + "-" + strings.ToLower(rand.Text()[:8]), Actor: actor, Started: started}
+	id := started.Format("20060102T150405.000000Z") + "-" + strings.ToLower(rand.Text()[:8])
+	return &state.Move{ID: id, Actor: actor, Started: started}
 }

@@ -4,6 +4,7 @@ package permission
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -18,52 +19,89 @@ import (
 
 type permission = authorizationv1.ResourceAttributes
 
+var patchPods = permission{Verb: "patch", Resource: "pods"}
+
 // Check names every missing permission that the first list would not reveal, and reports whether surges are ruled out.
 func Check(ctx context.Context, client kubernetes.Interface, lockNamespace string, policy planner.Policy) (noSurge bool, err error) {
-	surge := permission{Verb: "patch", Resource: "pods"}
-	needed := []permission{
-		{Verb: "create", Resource: "pods", Subresource: "eviction"},
-		{Verb: "create", Resource: "events"},
-		{Verb: "create", Resource: "configmaps", Namespace: lockNamespace},
-		{Verb: "create", Group: coordinationv1.GroupName, Resource: "leases", Namespace: lockNamespace},
-	}
-	for _, verb := range []string{"get", "update", "watch"} {
-		needed = append(needed, permission{Verb: verb, Resource: "configmaps", Namespace: lockNamespace, Name: state.Name})
-	}
-	for _, verb := range []string{"get", "update"} {
-		needed = append(needed, permission{Verb: verb, Group: coordinationv1.GroupName, Resource: "leases", Namespace: lockNamespace, Name: state.Name})
-	}
-	// A move reads these one by one, when it is too late to find that it may not.
-	needed = append(needed, permission{Verb: "get", Resource: "pods"}, permission{Verb: "get", Group: "policy", Resource: "poddisruptionbudgets"})
-	if policy.Gates() {
-		onGate := func(verb string) permission {
-			return permission{Verb: verb, Group: "respread.io", Resource: "gates", Name: state.Name}
+	var missing []string
+	for _, p := range slices.Concat(forLeading(lockNamespace), forMoving(), forSteering(policy)) {
+		allowed, err := isAllowed(ctx, client, p)
+		if err != nil {
+			return false, err
 		}
-		needed = append(needed, surge, permission{Verb: "patch", Resource: "pods", Subresource: "status"}, onGate("get"), onGate("create"), onGate("patch"), onGate("delete"))
-		// The gate needs to patch pods too, so a made-up verb says whether admission would let a surge through.
-		surge = onGate("surge")
-	} else if policy.Steer {
-		needed = append(needed, permission{Verb: "get", Resource: "nodes"}, permission{Verb: "patch", Resource: "nodes"})
+		if !allowed {
+			missing = append(missing, describe(p))
+		}
 	}
 
-	var missing []string
-	for _, r := range append(needed, surge) {
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &r}}
-		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-		switch {
-		case err != nil:
-			return false, fmt.Errorf("check permissions: %w", err)
-		case review.Status.Allowed:
-		case r == surge && policy.Strategy != state.Surge:
-			noSurge = true
-		default:
-			missing = append(missing, describe(r))
-		}
+	surge := forSurging(policy)
+	maySurge, err := isAllowed(ctx, client, surge)
+	if err != nil {
+		return false, err
+	}
+	if !maySurge && policy.Strategy == state.Surge {
+		missing = append(missing, describe(surge))
 	}
 	if len(missing) > 0 {
 		return false, retry.Permanent(fmt.Errorf("missing permission to %s", strings.Join(missing, "; ")))
 	}
-	return noSurge, nil
+	return !maySurge, nil
+}
+
+// forLeading is about the journal and the Lease.
+func forLeading(namespace string) []permission {
+	return []permission{
+		{Verb: "create", Resource: "configmaps", Namespace: namespace},
+		{Verb: "get", Resource: "configmaps", Namespace: namespace, Name: state.Name},
+		{Verb: "update", Resource: "configmaps", Namespace: namespace, Name: state.Name},
+		{Verb: "watch", Resource: "configmaps", Namespace: namespace, Name: state.Name},
+		{Verb: "create", Group: coordinationv1.GroupName, Resource: "leases", Namespace: namespace},
+		{Verb: "get", Group: coordinationv1.GroupName, Resource: "leases", Namespace: namespace, Name: state.Name},
+		{Verb: "update", Group: coordinationv1.GroupName, Resource: "leases", Namespace: namespace, Name: state.Name},
+	}
+}
+
+func forMoving() []permission {
+	return []permission{
+		{Verb: "create", Resource: "pods", Subresource: "eviction"},
+		{Verb: "create", Resource: "events"},
+		// A move reads these one by one, when it is too late to find that it may not.
+		{Verb: "get", Resource: "pods"},
+		{Verb: "get", Group: "policy", Resource: "poddisruptionbudgets"},
+	}
+}
+
+func forSteering(policy planner.Policy) []permission {
+	switch {
+	case policy.Gates():
+		patchStatus := permission{Verb: "patch", Resource: "pods", Subresource: "status"}
+		return []permission{patchPods, patchStatus, onGate("get"), onGate("create"), onGate("patch"), onGate("delete")}
+	case policy.Steer:
+		return []permission{{Verb: "get", Resource: "nodes"}, {Verb: "patch", Resource: "nodes"}}
+	default:
+		return nil
+	}
+}
+
+func forSurging(policy planner.Policy) permission {
+	// The gate needs to patch pods too, so a made-up verb says whether admission would let a surge through.
+	if policy.Gates() {
+		return onGate("surge")
+	}
+	return patchPods
+}
+
+func onGate(verb string) permission {
+	return permission{Verb: verb, Group: "respread.io", Resource: "gates", Name: state.Name}
+}
+
+func isAllowed(ctx context.Context, client kubernetes.Interface, p permission) (bool, error) {
+	question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &p}}
+	answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+	if err != nil {
+		return false, fmt.Errorf("check permissions: %w", err)
+	}
+	return answer.Status.Allowed, nil
 }
 
 func describe(r permission) string {

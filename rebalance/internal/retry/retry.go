@@ -57,16 +57,24 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// Briefly calls try until it succeeds, is refused, or has failed for longer than Patience.
-func Briefly(ctx context.Context, try func() error) (err error) {
-	var firstFailure time.Time
-	_ = Delays(5*time.Second).Until(ctx, true, true, func(context.Context) (bool, error) {
-		if err = try(); firstFailure.IsZero() {
-			firstFailure = time.Now()
+// Briefly calls try until it succeeds, is refused, or has failed for longer than Patience. It returns the last error.
+func Briefly(ctx context.Context, try func() error) error {
+	nextDelay := Delays(5 * time.Second)
+	err := try()
+	firstFailure := time.Now()
+	for err != nil && isWorthRetrying(err, time.Since(firstFailure)) {
+		if !Sleep(ctx, nextDelay()) {
+			break
 		}
-		// A restarting API server refuses good credentials for a moment, but not for long.
-		lasted := time.Since(firstFailure)
-		return err == nil || IsRefusal(err) || apierrors.IsUnauthorized(err) && lasted > time.Second || lasted > Patience, nil
-	})
+		err = try()
+	}
 	return err
+}
+
+func isWorthRetrying(err error, failingFor time.Duration) bool {
+	// A restarting API server refuses good credentials for a moment, but not for long.
+	if apierrors.IsUnauthorized(err) && failingFor > time.Second {
+		return false
+	}
+	return !IsRefusal(err) && failingFor <= Patience
 }
