@@ -4,11 +4,7 @@ package rebalance
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
-	"time"
 
 	"k8s.io/client-go/rest"
 
@@ -19,7 +15,7 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// Options are the settings of Run.
+// Options are the settings of Run, which takes them as valid: the command checks each as it reads it.
 type Options = controller.Options
 
 // DefaultOptions returns the options of a respread with no settings. Run needs a History too, but for a dry run.
@@ -29,19 +25,6 @@ func DefaultOptions() Options { return controller.DefaultOptions() }
 // Once until none is left to move. It returns nil after it has tidied up, and an
 // error for a fault or, with Once, a stalled move or a lost Lease.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
-	switch {
-	case options.Log == nil, options.History == nil && !options.DryRun:
-		return errors.New("the options need a Log and a History")
-	case options.MoveTimeout <= 0, options.Interval <= 0, options.LeaseDuration < time.Second, options.LockNamespace == "":
-		return errors.New("the options need a MoveTimeout, an Interval, a LeaseDuration of a second or more and a LockNamespace")
-	// Allowing no moves an hour is a way to watch only, but a policy with no strategy was never filled in.
-	case !slices.Contains([]state.Strategy{state.Auto, state.Evict, state.Surge}, options.Policy.Strategy):
-		return fmt.Errorf("the policy could never move anything, since its strategy is %q: start from DefaultPolicy", options.Policy.Strategy)
-	case options.Policy.MovesPerHour < 0, options.Policy.Steer && options.Policy.SteerLimit < 0:
-		return errors.New("the policy could never move anything, since its MovesPerHour or SteerLimit is negative")
-	case !slices.Contains([]Steering{"", SteerTaints, SteerGate}, options.Policy.SteerWith):
-		return fmt.Errorf("the policy's SteerWith is %q, and must be %s or %s", options.Policy.SteerWith, SteerTaints, SteerGate)
-	}
 	return controller.Run(ctx, config, options)
 }
 
