@@ -22,6 +22,7 @@ func (j *Journal) ClearBackOffs() {
 			Finished:    memory.Finished,
 			Layout:      memory.Layout,
 			FailedStart: memory.FailedStart,
+			Clearings:   memory.Clearings + 1,
 			Updated:     memory.Updated,
 		}
 	}

@@ -49,6 +49,8 @@ type Memory struct {
 	Restacks []time.Time `json:"restacks,omitempty"`
 	// RestackUntil is the end of the wait that too many of those have earned.
 	RestackUntil time.Time `json:"restackUntil,omitzero"`
+	// Clearings counts the times that an operator has cleared it, so that the leader cannot write an older copy back.
+	Clearings int `json:"clearings,omitempty"`
 	// Updated is when its last move ended.
 	Updated time.Time `json:"updated"`
 }

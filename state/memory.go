@@ -100,7 +100,8 @@ func (m *Memory) learn(move Move, backOff time.Duration) {
 // halts are over. A memory that was cleared or had a move filed since is left as it is.
 func (j *Journal) Revise(memories []Memory, recovered []Workload) {
 	for _, revised := range memories {
-		if memory := j.Memory(revised.Workload); memory != nil && memory.Updated.Equal(revised.Updated) {
+		memory := j.Memory(revised.Workload)
+		if memory != nil && memory.Updated.Equal(revised.Updated) && memory.Clearings == revised.Clearings {
 			*memory = revised
 		}
 	}
