@@ -75,11 +75,8 @@ func (s *Store) ClearPods(match func(*Pod) bool) {
 	maps.DeleteFunc(itemsOf[Pod](s, Pods), func(_ Key, pod *Pod) bool { return match(pod) })
 }
 
-// Gated reports whether a pod has respread's scheduling gate.
-func (s *Store) Gated(key Key) bool {
-	pod := itemsOf[Pod](s, Pods)[key]
-	return pod != nil && pod.Gated
-}
+// Pod returns the record of a pod, or nil.
+func (s *Store) Pod(key Key) *Pod { return itemsOf[Pod](s, Pods)[key] }
 
 // Has reports whether a kind was read.
 func (s *Store) Has(kind *Kind) bool { return s.tables[kind] != nil }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/respread/respread/eviction"
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -42,20 +41,16 @@ func (a *advisor) Helped(move state.Move) (bool, error) {
 }
 
 // Nominate waits for the watch to bring the gated replacement, which comes after all that happened to the old pod.
-func (a *advisor) Nominate(ctx context.Context, move state.Move) (node string, err error) {
-	err = wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
-		snapshot, err := a.view.cache.Snapshot()
-		if err != nil {
-			return false, err
-		}
-		pod := snapshot.Pods[cluster.Key{Namespace: move.Workload.Namespace, Name: move.Replacement}]
-		if pod == nil || pod.UID != move.ReplacementUID {
-			return false, nil
-		}
-		node = planner.Nominate(planner.Input{Cluster: snapshot, Policy: a.view.Policy, Now: time.Now()}, move)
-		return true, nil
-	})
-	return node, err
+func (a *advisor) Nominate(ctx context.Context, move state.Move) (string, error) {
+	replacement := cluster.Key{Namespace: move.Workload.Namespace, Name: move.Replacement}
+	if err := a.view.cache.AwaitPod(ctx, replacement, move.ReplacementUID); err != nil {
+		return "", err
+	}
+	snapshot, err := a.view.cache.Snapshot()
+	if err != nil {
+		return "", err
+	}
+	return planner.Nominate(planner.Input{Cluster: snapshot, Policy: a.view.Policy, Now: time.Now()}, move), nil
 }
 
 // Confirm plans again on what the API server says now, and calls the move off unless it would be planned again.

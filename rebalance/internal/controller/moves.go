@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/eviction"
+	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/rebalance/internal/events"
 	"github.com/respread/respread/rebalance/internal/journal"
 	"github.com/respread/respread/rebalance/internal/planner"
@@ -41,15 +42,22 @@ func (m *moves) begin(ctx context.Context, order *planner.Order) error {
 	f := m.newFlight(newMove(m.lease.Identity(), order))
 	f.planned = order.Move
 	steps, err := m.newMover(f).Begin(ctx, f.move, f.advisor)
-	if errors.As(err, new(eviction.CalledOff)) {
+	if err != nil {
+		if ctx.Err() != nil || !concernsOnlyItsWorkload(err, order.Workload) {
+			return err
+		}
 		// On record as abandoned, it lets the other workloads go first.
 		f.abandonUnstarted(err.Error())
-	} else if err != nil {
-		return err
 	}
 	f.steps = steps
 	m.current = f
 	return nil
+}
+
+// concernsOnlyItsWorkload tells an error that other moves would not meet. A custom kind can fail alone, as behind a broken conversion webhook.
+func concernsOnlyItsWorkload(err error, workload state.Workload) bool {
+	kind := owner.Named(workload.Kind)
+	return errors.As(err, new(eviction.CalledOff)) || kind != nil && kind.Custom
 }
 
 func newMove(actor string, order *planner.Order) *state.Move {

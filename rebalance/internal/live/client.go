@@ -1,12 +1,26 @@
 package live
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/respread/respread/eviction/owner"
+	"github.com/respread/respread/rebalance/internal/cluster"
 )
+
+// openTimeout bounds a small request, and the opening of a watch.
+const openTimeout = 10 * time.Second
 
 // Client is the typed client, and reads any kind into a store.
 type Client struct {
@@ -18,7 +32,8 @@ type Client struct {
 func Connect(config *rest.Config) (Client, error) {
 	config = rest.CopyConfig(config)
 	if config.QPS == 0 {
-		config.QPS, config.Burst = 100, 200
+		config.QPS = 100
+		config.Burst = 200
 	}
 	typed, err := kubernetes.NewForConfig(config)
 	if err != nil {
@@ -33,5 +48,37 @@ func Connect(config *rest.Config) (Client, error) {
 	if err != nil {
 		return Client{}, fmt.Errorf("make a client: %w", err)
 	}
-	return Client{typed, lists.RESTClient()}, nil
+	return Client{Interface: typed, lists: lists.RESTClient()}, nil
+}
+
+func (c Client) get(ctx context.Context, path string) rest.Result {
+	return c.lists.Get().AbsPath(path).Timeout(openTimeout).Do(ctx)
+}
+
+func (c Client) serverVersion(ctx context.Context) (*version.Info, error) {
+	text, err := c.get(ctx, "/version").Raw()
+	if err != nil {
+		return nil, err
+	}
+	var info version.Info
+	if err := json.Unmarshal(text, &info); err != nil {
+		return nil, err
+	}
+	return &info, nil
+}
+
+// hasSwitchedOff reports whether the server does not serve the API of a kind. That is no
+// excuse for the kinds that hold workloads, their marks, their budgets or their leaders.
+func (c Client) hasSwitchedOff(ctx context.Context, kind *cluster.Kind) bool {
+	essential := []string{corev1.GroupName, cluster.Deployments.Group, cluster.Budgets.Group, cluster.Leases.Group}
+	if slices.Contains(essential, kind.Group) {
+		return false
+	}
+	return apierrors.IsNotFound(c.get(ctx, apiPath(kind)).Error())
+}
+
+// apiPath returns the URL path of a kind's API, in its preferred version.
+func apiPath(kind *cluster.Kind) string {
+	group := owner.Kind{GroupKind: schema.GroupKind{Group: kind.Group}}
+	return group.Path(kind.Version)
 }

@@ -22,11 +22,11 @@ func isCustom(kind *cluster.Kind) bool { return kind.Adapter != nil && kind.Adap
 // locate returns the URL path of the API that serves a kind.
 func (c Client) locate(ctx context.Context, kind *cluster.Kind) (string, error) {
 	if !isCustom(kind) {
-		return prefix(kind), nil
+		return apiPath(kind), nil
 	}
 	for _, version := range kind.Adapter.Versions {
 		var served metav1.APIResourceList
-		err := c.lists.Get().AbsPath(kind.Adapter.Path(version)).Timeout(openTimeout).Do(ctx).Into(&served)
+		err := c.get(ctx, kind.Adapter.Path(version)).Into(&served)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return "", err
 		}
@@ -37,30 +37,38 @@ func (c Client) locate(ctx context.Context, kind *cluster.Kind) (string, error) 
 	return "", errNoSuchKind
 }
 
-// unreadable words an error for Store.Drop.
-func unreadable(err error) string {
+// whyUnreadable words an error for Store.Drop, to which "" means that the cluster lacks the kind.
+func whyUnreadable(err error) string {
 	if errors.Is(err, errNoSuchKind) {
 		return ""
 	}
 	return err.Error()
 }
 
-// followCustom starts to follow a custom kind, which may be nil, unless that is under way. The caller has the lock.
+// followCustom starts to follow a custom kind, which may be nil, unless that is under way. It needs the lock.
 func (c *Cache) followCustom(ctx context.Context, kind *cluster.Kind) {
-	if kind != nil && !c.following[kind] {
-		c.following[kind] = true
-		c.store.Drop(kind, "it has not been read yet")
-		go c.follow(ctx, kind, "", func() {})
+	if kind == nil || c.watches[kind] != nil {
+		return
 	}
+	c.watches[kind] = &watchStatus{}
+	c.store.Drop(kind, "it has not been read yet")
+	f := &follower{cache: c, kind: kind, tried: func() {}}
+	go f.run(ctx)
 }
 
-// dropCustom forgets a custom kind after a fault, and reports whether it is still needed.
-func (c *Cache) dropCustom(kind *cluster.Kind, err error) bool {
+// dropCustom forgets a custom kind after a fault, so that plans go on without it. It reports whether any pod still needs the kind.
+func (c *Cache) dropCustom(kind *cluster.Kind, fault error) (stillNeeded bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.store.Drop(kind, unreadable(err)) || c.down[kind] != nil {
+	storeChanged := c.store.Drop(kind, whyUnreadable(fault))
+	if storeChanged || c.watches[kind].down != nil {
 		c.changed(Urgent)
 	}
-	c.down[kind], c.following[kind] = nil, slices.Contains(c.store.Needed(), kind)
-	return c.following[kind]
+	c.watches[kind].down = nil
+
+	stillNeeded = slices.Contains(c.store.Needed(), kind)
+	if !stillNeeded {
+		delete(c.watches, kind)
+	}
+	return stillNeeded
 }

@@ -32,12 +32,13 @@ type eventReader struct {
 	decoder  cluster.Decoder
 }
 
-// next returns a change. Put its object before the next call.
+// next returns a change. Its object is valid only until the next call.
 func (r *eventReader) next() (watch.EventType, cluster.Object, error) {
 	if err := r.readEvent(); err != nil {
 		return "", nil, fmt.Errorf("%w: %w", errWatchEnded, err)
 	}
-	change, raw := watch.EventType(r.event.Type), r.event.Object.Raw
+	change := watch.EventType(r.event.Type)
+	raw := r.event.Object.Raw
 	switch {
 	case change == watch.Error:
 		status, err := runtime.Decode(scheme.Codecs.UniversalDeserializer(), raw)
@@ -57,23 +58,32 @@ func (r *eventReader) next() (watch.EventType, cluster.Object, error) {
 	return change, object, err
 }
 
-func (r *eventReader) readEvent() (err error) {
+// readEvent fills r.event, and uses its buffer again.
+func (r *eventReader) readEvent() error {
 	r.event = metav1.WatchEvent{Object: runtime.RawExtension{Raw: r.event.Object.Raw[:0]}}
-	// A frame starts with its size, and none is so large that it starts like this.
 	if r.json == nil {
-		if first, err := r.body.Peek(1); err != nil {
+		first, err := r.body.Peek(1)
+		if err != nil {
 			return err
-		} else if first[0] == '{' {
-			r.json = json.NewDecoder(r.body)
 		}
+		// A protobuf frame starts with its size, and none is so large that it starts like JSON.
+		if first[0] != '{' {
+			return r.readFrame()
+		}
+		r.json = json.NewDecoder(r.body)
 	}
-	if r.json != nil {
-		return r.json.Decode(&r.event)
-	}
-	if r.frame, err = readBytes(r.body, r.frame, 4); err != nil {
+	return r.json.Decode(&r.event)
+}
+
+// readFrame reads an event in protobuf, which follows its size in four bytes.
+func (r *eventReader) readFrame() error {
+	sizeBytes, err := readBytes(r.body, r.frame, 4)
+	if err != nil {
 		return err
 	}
-	if r.frame, err = readBytes(r.body, r.frame, int(binary.BigEndian.Uint32(r.frame))); err != nil {
+	size := int(binary.BigEndian.Uint32(sizeBytes))
+	r.frame, err = readBytes(r.body, r.frame, size)
+	if err != nil {
 		return err
 	}
 	return r.event.Unmarshal(r.frame)

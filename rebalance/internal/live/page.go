@@ -38,53 +38,74 @@ type pageReader struct {
 	store   *cluster.Store
 	objects int
 
+	// These are used again for each page and object, so that a list makes little garbage.
 	body    bufio.Reader
 	value   []byte
 	decoder cluster.Decoder
 }
 
+// read takes one page, in whichever encoding the server chose.
 func (r *pageReader) read(body io.Reader) (metav1.ListMeta, error) {
 	r.body.Reset(body)
 	r.objects = 0
-	if magic, _ := r.body.Peek(len(protobufMagic)); !bytes.Equal(magic, protobufMagic) {
-		return r.readJSON()
+	magic, _ := r.body.Peek(len(protobufMagic))
+	if bytes.Equal(magic, protobufMagic) {
+		return r.readProtobuf()
 	}
-	_, err := r.body.Discard(len(protobufMagic))
-	for err == nil {
-		var field header
-		if field, err = r.header(); err == nil && field.number == envelopeRaw {
-			return r.readList(field.size)
-		}
-		if err == nil {
-			err = r.readValue(field)
-		}
-	}
-	return metav1.ListMeta{}, err
+	return r.readJSON()
 }
 
-func (r *pageReader) readList(size int) (page metav1.ListMeta, err error) {
-	for size > 0 {
+// readProtobuf skips the fields of the envelope up to the one that holds the list.
+func (r *pageReader) readProtobuf() (metav1.ListMeta, error) {
+	if _, err := r.body.Discard(len(protobufMagic)); err != nil {
+		return metav1.ListMeta{}, err
+	}
+	for {
 		field, err := r.header()
-		if err == nil {
-			err = r.readValue(field)
+		if err != nil {
+			return metav1.ListMeta{}, err
 		}
-		if err == nil && field.number == listMeta {
-			err = page.Unmarshal(r.value)
+		if field.number == envelopeRaw {
+			return r.readList(field.size)
 		}
-		if err == nil && field.number == listItem {
-			var object cluster.Object
-			if object, err = r.decoder.Decode(r.kind, r.value); err == nil {
-				r.put(object)
-			}
+		if err := r.readValue(field); err != nil {
+			return metav1.ListMeta{}, err
 		}
+	}
+}
+
+func (r *pageReader) readList(bytesLeft int) (metav1.ListMeta, error) {
+	var page metav1.ListMeta
+	for bytesLeft > 0 {
+		field, err := r.header()
 		if err != nil {
 			return page, err
 		}
-		size -= protowire.SizeTag(field.number) + protowire.SizeBytes(field.size)
+		if err := r.readListField(field, &page); err != nil {
+			return page, err
+		}
+		bytesLeft -= protowire.SizeTag(field.number) + protowire.SizeBytes(field.size)
 	}
 	// A connection is used again only if its last reply was read to the end.
-	_, err = io.Copy(io.Discard, &r.body)
+	_, err := io.Copy(io.Discard, &r.body)
 	return page, err
+}
+
+func (r *pageReader) readListField(field header, page *metav1.ListMeta) error {
+	if err := r.readValue(field); err != nil {
+		return err
+	}
+	switch field.number {
+	case listMeta:
+		return page.Unmarshal(r.value)
+	case listItem:
+		object, err := r.decoder.Decode(r.kind, r.value)
+		if err != nil {
+			return err
+		}
+		r.put(object)
+	}
+	return nil
 }
 
 // header starts a field. In the envelope and the list, every field has a length.
@@ -99,8 +120,11 @@ func (r *pageReader) header() (header, error) {
 		return header{}, err
 	}
 	size, err := binary.ReadUvarint(&r.body)
+	if err != nil {
+		return header{}, err
+	}
 	number, _ := protowire.DecodeTag(tag)
-	return header{number, int(size)}, err
+	return header{number: number, size: int(size)}, nil
 }
 
 func (r *pageReader) readValue(field header) (err error) {
