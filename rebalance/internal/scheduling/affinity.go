@@ -21,11 +21,16 @@ type place struct {
 	domain nodeset.Domain
 }
 
+func placeOf(level *nodeset.Level, host *cluster.Host) place { return place{level, level.Of(host)} }
+
 func (m *model) readAffinity() {
 	for _, term := range podspec.AffinityTerms(&m.Pod.Spec) {
-		if term.Weight == 0 && term.Anti {
+		if term.Weight > 0 {
+			continue // a preference, and no filter
+		}
+		if term.Anti {
 			m.repels = append(m.repels, m.term(term.PodAffinityTerm))
-		} else if term.Weight == 0 {
+		} else {
 			m.attracts = append(m.attracts, m.term(term.PodAffinityTerm))
 		}
 	}
@@ -43,10 +48,13 @@ func (m *model) term(term corev1.PodAffinityTerm) cluster.Term {
 // servers have done so already, and twice is harmless.
 func (m *model) withLabelKeys(selector labels.Selector, keys []string, operator selection.Operator) labels.Selector {
 	for _, key := range keys {
-		if value, ok := m.Pod.Labels[key]; ok {
-			if requirement, err := labels.NewRequirement(key, operator, []string{value}); err == nil {
-				selector = selector.Add(*requirement)
-			}
+		value, labelled := m.Pod.Labels[key]
+		if !labelled {
+			continue
+		}
+		requirement, err := labels.NewRequirement(key, operator, []string{value})
+		if err == nil {
+			selector = selector.Add(*requirement)
 		}
 	}
 	return selector
@@ -64,7 +72,8 @@ func (k *Check) present(term cluster.Term) iter.Seq2[*cluster.Pod, *cluster.Host
 			return
 		}
 		for pod := range k.cluster.Selected(term) {
-			if host := k.cluster.strandedOn(pod); host != nil && !yield(pod, host) {
+			host := k.cluster.strandedOn(pod)
+			if host != nil && !yield(pod, host) {
 				return
 			}
 		}
@@ -85,17 +94,30 @@ func (k *Check) findAttraction() {
 	}
 	places := map[place]bool{}
 	for pod, host := range k.present(k.attracts[0]) {
-		if slices.ContainsFunc(k.attracts[1:], func(term cluster.Term) bool { return !k.selected(term, pod) }) {
+		if !k.selectedByAll(k.attracts[1:], pod) {
 			continue
 		}
 		for _, term := range k.attracts {
-			if level := k.cluster.Level(term.Key); level.Of(host) != nodeset.Nowhere {
-				places[place{level, level.Of(host)}] = true
+			at := placeOf(k.cluster.Level(term.Key), host)
+			if at.domain != nodeset.Nowhere {
+				places[at] = true
 			}
 		}
 	}
-	stranger := func(term cluster.Term) bool { return !term.Matches(k.namespace, k.Pod.Labels) }
-	k.attraction = attraction{places: places, first: len(places) == 0 && !slices.ContainsFunc(k.attracts, stranger)}
+	matchesItself := true
+	for _, term := range k.attracts {
+		matchesItself = matchesItself && term.Matches(k.namespace, k.Pod.Labels)
+	}
+	k.attraction = attraction{places: places, first: len(places) == 0 && matchesItself}
+}
+
+func (k *Check) selectedByAll(terms []cluster.Term, pod *cluster.Pod) bool {
+	for _, term := range terms {
+		if !k.selected(term, pod) {
+			return false
+		}
+	}
+	return true
 }
 
 // repulsion is the places that anti-affinity closes, each with a pod that is the cause.
@@ -123,7 +145,7 @@ func (k *Check) findRepulsion() {
 }
 
 func (r *repulsion) add(level *nodeset.Level, host *cluster.Host, pod *cluster.Pod) {
-	at := place{level, level.Of(host)}
+	at := placeOf(level, host)
 	if at.domain == nodeset.Nowhere {
 		return
 	}
@@ -136,22 +158,22 @@ func (r *repulsion) add(level *nodeset.Level, host *cluster.Host, pod *cluster.P
 	r.causes[at] = firstByName(r.causes[at], pod)
 }
 
-func (k *Check) splitByAffinity(l *nodeset.Partition) {
+func (k *Check) splitByAffinity(classes *nodeset.Partition) {
 	for _, term := range k.attracts {
 		level := k.cluster.Level(term.Key)
-		l.Split(level.Labelled, nodesIn(level, maps.Keys(k.attraction.places)))
+		classes.Split(level.Labelled, nodesIn(level, maps.Keys(k.attraction.places)))
 	}
 	for _, level := range k.repulsion.levels {
-		l.Split(nodesIn(level, maps.Keys(k.repulsion.causes)))
+		classes.Split(nodesIn(level, maps.Keys(k.repulsion.causes)))
 	}
 }
 
-// nodesIn returns the nodes in those of some places that are of this level.
-func nodesIn(l *nodeset.Level, places iter.Seq[place]) nodeset.Set {
-	nodes := l.Nodes()
+// nodesIn returns the nodes in those of some places that are of a level.
+func nodesIn(level *nodeset.Level, places iter.Seq[place]) nodeset.Set {
+	nodes := level.Nodes()
 	for at := range places {
-		if at.level == l {
-			l.AddTo(nodes, at.domain)
+		if at.level == level {
+			level.AddTo(nodes, at.domain)
 		}
 	}
 	return nodes
@@ -159,23 +181,20 @@ func nodesIn(l *nodeset.Level, places iter.Seq[place]) nodeset.Set {
 
 func (k *Check) affinityFit(host *cluster.Host) Rejection {
 	for _, term := range k.attracts {
-		level := k.cluster.Level(term.Key)
-		if at := (place{level, level.Of(host)}); at.domain == nodeset.Nowhere || !k.attraction.first && !k.attraction.places[at] {
+		at := placeOf(k.cluster.Level(term.Key), host)
+		attracted := k.attraction.first || k.attraction.places[at]
+		if at.domain == nodeset.Nowhere || !attracted {
 			return Rejection{reason.PodAffinity, "no pod that the pod's affinity asks for shares its ", term.Key}
 		}
 	}
 	var cause *cluster.Pod
 	for _, level := range k.repulsion.levels {
-		if pod := k.repulsion.causes[place{level, level.Of(host)}]; pod != nil {
+		if pod := k.repulsion.causes[placeOf(level, host)]; pod != nil {
 			cause = firstByName(cause, pod)
 		}
 	}
 	for _, pod := range k.nominees(host) {
-		mine := func(term cluster.Term) bool { return host.Labels.Has(term.Key) && k.selected(term, pod) }
-		theirs := func(term cluster.Term) bool {
-			return host.Labels.Has(term.Key) && term.Matches(k.namespace, k.Pod.Labels)
-		}
-		if slices.ContainsFunc(k.repels, mine) || slices.ContainsFunc(pod.AntiAffinity, theirs) {
+		if k.conflictsWithNominee(pod, host) {
 			cause = firstByName(cause, pod)
 		}
 	}
@@ -183,4 +202,19 @@ func (k *Check) affinityFit(host *cluster.Host) Rejection {
 		return Rejection{reason.PodAntiAffinity, "anti-affinity keeps the pod away from pod ", cause.Name}
 	}
 	return Rejection{}
+}
+
+// conflictsWithNominee reports whether the anti-affinity of either pod keeps the replacement from a pod that is nominated for a node.
+func (k *Check) conflictsWithNominee(nominee *cluster.Pod, host *cluster.Host) bool {
+	for _, term := range k.repels {
+		if host.Labels.Has(term.Key) && k.selected(term, nominee) {
+			return true
+		}
+	}
+	for _, term := range nominee.AntiAffinity {
+		if host.Labels.Has(term.Key) && term.Matches(k.namespace, k.Pod.Labels) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,10 +1,8 @@
 package scheduling
 
 import (
-	"cmp"
 	"iter"
 	"maps"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,11 +17,11 @@ import (
 type Moment int
 
 const (
-	// Terminating means that it keeps its room and its affinities, but counts for no spread rule.
+	// Terminating means that the victim keeps its room and its affinities, but counts for no spread rule.
 	Terminating Moment = iota
-	// Gone means that it is.
+	// Gone means that the victim no longer exists.
 	Gone
-	// Released means that it is still serving, without its pod-template-hash label.
+	// Released means that the victim of a surge is still serving, without its pod-template-hash label.
 	Released
 )
 
@@ -47,7 +45,7 @@ type Check struct {
 	attraction attraction
 	repulsion  repulsion
 	skews      []skew
-	volumes    volumeNeeds
+	volumes    []volumeNeed
 	// soft is nil until nodes are scored.
 	soft *softRules
 }
@@ -74,17 +72,26 @@ type Rejection struct {
 }
 
 // Fits reports whether no rule is broken.
-func (m Rejection) Fits() bool { return m.Rule == "" }
+func (r Rejection) Fits() bool { return r.Rule == "" }
 
 // Why returns the rule with its sentence.
-func (m Rejection) Why() reason.Why { return reason.Why{Code: m.Rule, Message: m.problem + m.object} }
+func (r Rejection) Why() reason.Why { return reason.Why{Code: r.Rule, Message: r.problem + r.object} }
 
 var unschedulable = &corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 
 // filters are the scheduler's hard filters. None counts on preemption. Distinguish must know all that they read.
 var filters = []func(*Check, *cluster.Host) Rejection{
-	(*Check).nameFit, (*Check).cordonFit, (*Check).closedFit, (*Check).taintFit, (*Check).selectorFit, (*Check).featureFit,
-	(*Check).freePorts, (*Check).room, (*Check).volumeFit, (*Check).spreadFit, (*Check).affinityFit,
+	(*Check).nameFit,
+	(*Check).cordonFit,
+	(*Check).closedFit,
+	(*Check).taintFit,
+	(*Check).selectorFit,
+	(*Check).featureFit,
+	(*Check).portFit,
+	(*Check).resourceFit,
+	(*Check).volumeFit,
+	(*Check).spreadFit,
+	(*Check).affinityFit,
 }
 
 // Node returns the first filter that refuses a node.
@@ -108,33 +115,34 @@ func (k *Check) Rejections(host *cluster.Host) []Rejection {
 	return rejections
 }
 
-// Distinguish parts all nodes that break different rules, or differ in SoftTaints or in the rule of their StartFailure.
-func (k *Check) Distinguish(l *nodeset.Partition) {
+// Distinguish separates all nodes that break different rules, or differ in SoftTaints or in the rule of their StartFailure.
+func (k *Check) Distinguish(classes *nodeset.Partition) {
 	c := k.cluster
-	l.Isolate(k.Source)
-	l.Isolate(c.Host(k.Pod.Spec.NodeName))
-	l.IsolateAll(c.nodesWith(trait{kind: "nominees"}, func(host *cluster.Host) bool { return len(host.Nominees) > 0 }))
-	l.Split(k.tolerance().classes.Sets()...)
-	l.Split(c.outage.closed, k.selects, k.roomy(yielding{}))
-	k.splitByPorts(l)
-	k.splitByAbilities(l)
-	k.splitByVolumes(l)
-	k.splitByStartFailures(l)
-	k.splitByAffinity(l)
+	classes.Isolate(k.Source)
+	classes.Isolate(c.Host(k.Pod.Spec.NodeName))
+	classes.IsolateAll(c.nodesWith(trait{kind: "nominees"}, func(host *cluster.Host) bool { return len(host.Nominees) > 0 }))
+	classes.Split(k.tolerance().classes.Sets()...)
+	classes.Split(c.outage.closed, k.selects, k.nodesWithRoom(preemption{}))
+	k.splitByPorts(classes)
+	k.splitByFeatures(classes)
+	k.splitByVolumes(classes)
+	k.splitByStartFailures(classes)
+	k.splitByAffinity(classes)
 	for i, rule := range k.spreads {
-		nodeset.SplitByAmount(l, rule.level, k.skews[i].counts)
+		nodeset.SplitByAmount(classes, rule.level, k.skews[i].counts)
 	}
 }
 
 // Partition returns a new partition that Distinguish has split.
 func (k *Check) Partition() *nodeset.Partition {
-	l := k.cluster.NewPartition()
-	k.Distinguish(l)
-	return l
+	classes := k.cluster.NewPartition()
+	k.Distinguish(classes)
+	return classes
 }
 
 func (k *Check) nameFit(host *cluster.Host) Rejection {
-	if name := k.Pod.Spec.NodeName; name != "" && name != host.Name {
+	name := k.Pod.Spec.NodeName
+	if name != "" && name != host.Name {
 		return Rejection{reason.NodeName, "the template names the node ", name}
 	}
 	return Rejection{}
@@ -161,69 +169,27 @@ func (k *Check) selectorFit(host *cluster.Host) Rejection {
 	return Rejection{}
 }
 
-func (k *Check) room(host *cluster.Host) Rejection {
-	now := k.cluster.current(host)
-	pods, requested := len(now.Pods), now.Requested
-	if k.victimHasLeft(host) {
-		pods, requested = pods-1, requested.Minus(k.victimRequests())
-	}
-	for _, pod := range k.nominees(host) {
-		pods, requested = pods+1, requested.Plus(pod.Requests)
-	}
-	if pods >= host.MaxPods {
-		return Rejection{reason.Resources, "it has all the pods it can take", ""}
-	}
-	if name := host.Allocatable.Minus(requested).Lacks(k.requests); name != "" {
-		return Rejection{reason.Resources, "it has too little free ", string(name)}
-	}
-	return Rejection{}
-}
-
-func (k *Check) freePorts(host *cluster.Host) Rejection {
-	if len(k.ports) == 0 {
-		return Rejection{}
-	}
-	var holder *cluster.Pod
-	for _, pod := range k.occupants(host) {
-		for _, port := range pod.HostPorts {
-			if slices.ContainsFunc(k.ports, func(own corev1.ContainerPort) bool { return clash(own, port) }) {
-				holder = firstByName(holder, pod)
-			}
-		}
-	}
-	if holder != nil {
-		return Rejection{reason.HostPort, "a host port is taken by pod ", holder.String()}
-	}
-	return Rejection{}
-}
-
-func (k *Check) splitByPorts(l *nodeset.Partition) {
-	for _, own := range k.ports {
-		taken := k.cluster.NoNodes()
-		for _, pod := range k.cluster.usersOfPort(own.HostPort) {
-			if slices.ContainsFunc(pod.HostPorts, func(port corev1.ContainerPort) bool { return clash(own, port) }) {
-				taken.Add(k.cluster.HostOf(pod))
-			}
-		}
-		l.Split(taken)
-	}
-}
-
-func clash(a, b corev1.ContainerPort) bool {
-	everywhere := func(ip string) bool { return ip == "" || ip == "0.0.0.0" }
-	return a.HostPort == b.HostPort && cmp.Or(a.Protocol, corev1.ProtocolTCP) == cmp.Or(b.Protocol, corev1.ProtocolTCP) &&
-		(a.HostIP == b.HostIP || everywhere(a.HostIP) || everywhere(b.HostIP))
-}
-
-// nominees returns the pods for which the scheduler keeps the node's room.
+// nominees returns the pods for which the scheduler keeps the node's room: those that are nominated for it, and of no lower priority.
 func (k *Check) nominees(host *cluster.Host) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(host.Nominees), func(pod *cluster.Pod) bool { return pod.Priority < k.Victim.Priority })
+	var pods []*cluster.Pod
+	for _, pod := range host.Nominees {
+		if pod.Priority >= k.Victim.Priority {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
 }
 
 // occupants returns the pods that the scheduler counts on a node.
 func (k *Check) occupants(host *cluster.Host) []*cluster.Pod {
-	pods := slices.Concat(k.cluster.current(host).Pods, k.nominees(host))
-	return slices.DeleteFunc(pods, k.isGone)
+	present := k.cluster.PodsOn(host)
+	pods := make([]*cluster.Pod, 0, len(present))
+	for _, pod := range present {
+		if !k.isGone(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return append(pods, k.nominees(host)...)
 }
 
 func (k *Check) isGone(pod *cluster.Pod) bool { return pod == k.Victim && k.moment == Gone }
@@ -241,11 +207,18 @@ func (k *Check) victimHasLeft(host *cluster.Host) bool {
 // bound yields the pods on nodes that a term selects at this moment, each with its node.
 func (k *Check) bound(term cluster.Term) iter.Seq2[*cluster.Pod, *cluster.Host] {
 	return func(yield func(*cluster.Pod, *cluster.Host) bool) {
-		if k.moment != Gone && term.Matches(k.namespace, k.victimLabels) && !yield(k.Victim, k.Source) {
-			return
+		// The victim's labels depend on the moment, so the index cannot find it.
+		if k.moment != Gone && term.Matches(k.namespace, k.victimLabels) {
+			if !yield(k.Victim, k.Source) {
+				return
+			}
 		}
 		for pod := range k.cluster.Selected(term) {
-			if host := k.cluster.HostOf(pod); host != nil && pod != k.Victim && !yield(pod, host) {
+			host := k.cluster.HostOf(pod)
+			if host == nil || pod == k.Victim {
+				continue
+			}
+			if !yield(pod, host) {
 				return
 			}
 		}

@@ -1,5 +1,9 @@
-// Package scheduling predicts what happens to the replacement of an evicted pod: whether
-// its controller can create it, and where the default scheduler's filters let it go.
+// Package scheduling predicts what happens to the replacement of a pod that is moved.
+//
+// Start with a Cluster, in which pods can be moved and nodes closed without touching the snapshot.
+// Cluster.Replacement returns the pod that a controller would create, and Replacement.Refusal says
+// whether the API server would admit it. Replacement.At returns a Check, which applies the default
+// scheduler's filters to each node. Check.Scores ranks the nodes that pass, as the scheduler would.
 package scheduling
 
 import (
@@ -9,25 +13,31 @@ import (
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
-// Cluster is a snapshot in which pods can be moved in the simulation. It builds its indexes
+// Cluster is a snapshot with simulated changes. It builds its indexes
 // when they are first needed, and is not safe for concurrent use.
 type Cluster struct {
 	*cluster.Snapshot
 	// Schedulers holds further names that mean the ordinary scheduler.
 	Schedulers []string
-	// NoShortcuts turns off the short cuts that rest on nodes or replicas being alike, so that tests can compare. Set it before any use.
+	// NoShortcuts turns off the short cuts that rest on nodes or replicas being alike,
+	// so that tests can compare. Set it before any use.
 	NoShortcuts bool
 
 	// changed holds copies of the hosts that a move has touched.
 	changed    []*cluster.Host
-	placements map[*cluster.Pod]whereabouts
+	placements map[*cluster.Pod]placement
 	changes    []change
 	outage     outage
+	// surges holds the extra pods of planned surges, which quotas have not counted.
+	surges map[*cluster.Namespace][]*corev1.Pod
 
-	all      nodeset.Set
-	loads    []float64
-	supplies map[supply]*nodeset.Amounts
+	// These indexes follow the simulated moves.
+	loads     []float64
+	supplies  map[supply]*nodeset.Amounts
+	resources *resourceIndex
 
+	// These hold whatever moves.
+	all         nodeset.Set
 	levels      map[string]*nodeset.Level
 	zones       *nodeset.Level
 	byLabel     map[cluster.Key]map[string][]*cluster.Pod
@@ -41,7 +51,6 @@ type Cluster struct {
 	traits      map[trait]nodeset.Set
 	services    map[string][]*cluster.Service
 	scoredTerms termIndex[scoredTerm]
-	resources   *resourceIndex
 	order       []*cluster.Host
 }
 
@@ -50,7 +59,7 @@ func New(s *cluster.Snapshot) *Cluster {
 	c := &Cluster{
 		Snapshot:   s,
 		changed:    make([]*cluster.Host, len(s.Hosts)),
-		placements: map[*cluster.Pod]whereabouts{},
+		placements: map[*cluster.Pod]placement{},
 		levels:     map[string]*nodeset.Level{},
 		byLabel:    map[cluster.Key]map[string][]*cluster.Pod{},
 		loads:      make([]float64, len(s.Hosts)),
@@ -62,7 +71,7 @@ func New(s *cluster.Snapshot) *Cluster {
 	c.all = c.NoNodes()
 	for _, host := range s.Hosts {
 		c.all.Add(host)
-		c.weigh(host)
+		c.reindex(host)
 	}
 	return c
 }

@@ -13,22 +13,20 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
+	"github.com/respread/respread/rebalance/internal/scheduling/admission"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
-var (
-	// oldestServer is the oldest version that the chart allows.
-	oldestServer = version.MajorMinor(1, 27)
-	// declaresFeatures is the version from which the scheduler heeds declared features by default.
-	declaresFeatures = version.MajorMinor(1, 36)
-)
+// declaresFeatures is the version from which the scheduler heeds declared features by default.
+var declaresFeatures = version.MajorMinor(1, 36)
 
 // readFeatures finds the features that the scheduler demands of a node.
 func (m *model) readFeatures() {
 	server := m.cluster.Version
+	pod := &nodedeclaredfeatures.PodInfo{Spec: &m.Pod.Spec}
 	// It fails only without a version. Newer versions take more features for granted.
-	needed, _ := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(&nodedeclaredfeatures.PodInfo{Spec: &m.Pod.Spec}, cmp.Or(server, oldestServer))
+	needed, _ := nodedeclaredfeatures.DefaultFramework.InferForPodScheduling(pod, cmp.Or(server, admission.OldestServer))
 	if needed.IsEmpty() {
 		return
 	}
@@ -53,10 +51,12 @@ func (k *Check) featureFit(host *cluster.Host) Rejection {
 // runtimeNeeds returns what the pod asks of a container runtime beyond the usual.
 func (m *model) runtimeNeeds() []cluster.RuntimeSupport {
 	var needs []cluster.RuntimeSupport
-	spec, handler := &m.Pod.Spec, ""
-	if context := spec.SecurityContext; context != nil && ptr.Deref(context.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
+	spec := &m.Pod.Spec
+	context := spec.SecurityContext
+	if context != nil && ptr.Deref(context.SupplementalGroupsPolicy, "") == corev1.SupplementalGroupsPolicyStrict {
 		needs = append(needs, cluster.RuntimeSupport{Feature: cluster.StrictGroups})
 	}
+	handler := ""
 	if name := ptr.Deref(spec.RuntimeClassName, ""); name != "" {
 		class := m.cluster.RuntimeClasses[cluster.Key{Name: name}]
 		if class == nil {
@@ -82,27 +82,31 @@ func (m *model) runtimeNeeds() []cluster.RuntimeSupport {
 // the benefit of the doubt only if the pod runs on such a node now.
 func (r *Replacement) missingRuntimeSupport(host *cluster.Host) Rejection {
 	here, there := r.Source.Abilities.Runtime, host.Abilities.Runtime
+	if len(here) == 0 && len(there) == 0 {
+		return Rejection{}
+	}
 	for _, need := range r.runtime {
-		switch {
-		case slices.Contains(there, need), len(here) == 0 && len(there) == 0:
-		case need.Feature == "":
-			return Rejection{reason.RuntimeHandler, "its container runtime does not report the handler ", need.Handler}
-		default:
-			return Rejection{reason.RuntimeHandler, "its container runtime does not report support for ", string(need.Feature)}
+		if slices.Contains(there, need) {
+			continue
 		}
+		if need.Feature == "" {
+			return Rejection{reason.RuntimeHandler, "its container runtime does not report the handler ", need.Handler}
+		}
+		return Rejection{reason.RuntimeHandler, "its container runtime does not report support for ", string(need.Feature)}
 	}
 	return Rejection{}
 }
 
-func (k *Check) splitByAbilities(l *nodeset.Partition) {
+func (k *Check) splitByFeatures(classes *nodeset.Partition) {
 	c := k.cluster
 	if k.features != nil {
-		l.Split(c.nodesWith(trait{"features", fmt.Sprint(*k.features)}, func(host *cluster.Host) bool { return k.featureFit(host).Fits() }))
+		declares := func(host *cluster.Host) bool { return k.featureFit(host).Fits() }
+		classes.Split(c.nodesWith(trait{"features", fmt.Sprint(*k.features)}, declares))
 	}
 	for _, need := range k.runtime {
-		l.Split(
-			c.nodesWith(trait{kind: "any runtime"}, func(host *cluster.Host) bool { return len(host.Abilities.Runtime) > 0 }),
-			c.nodesWith(trait{"runtime " + string(need.Feature), need.Handler}, func(host *cluster.Host) bool { return slices.Contains(host.Abilities.Runtime, need) }),
-		)
+		reports := func(host *cluster.Host) bool { return len(host.Abilities.Runtime) > 0 }
+		supports := func(host *cluster.Host) bool { return slices.Contains(host.Abilities.Runtime, need) }
+		classes.Split(c.nodesWith(trait{kind: "any runtime"}, reports))
+		classes.Split(c.nodesWith(trait{"runtime " + string(need.Feature), need.Handler}, supports))
 	}
 }

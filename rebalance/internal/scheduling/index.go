@@ -23,6 +23,7 @@ func (c *Cluster) Selected(term cluster.Term) iter.Seq[*cluster.Pod] {
 	}
 }
 
+// covered returns the namespaces in which a term selects pods.
 func (c *Cluster) covered(term cluster.Term) []*cluster.Namespace {
 	if term.NamespaceSelector == nil && len(term.Namespaces) == 1 {
 		if namespace := c.Namespaces[term.Namespaces[0]]; namespace != nil {
@@ -39,11 +40,12 @@ func (c *Cluster) covered(term cluster.Term) []*cluster.Namespace {
 	return covered
 }
 
-// candidates narrows a namespace's pods by the selector's most telling requirement.
+// candidates narrows a namespace's pods by the selector's requirement that the fewest of them meet.
 func (c *Cluster) candidates(namespace *cluster.Namespace, selector labels.Selector) []*cluster.Pod {
 	fewest := namespace.Pods
 	for key, values := range selectors.RequiredLabels(selector) {
-		index, count := c.podsByLabel(namespace, key), 0
+		index := c.podsByLabel(namespace, key)
+		count := 0
 		for _, value := range values {
 			count += len(index[value])
 		}

@@ -28,7 +28,7 @@ var (
 // Cordon closes nodes as kubectl cordon does, in place of any that were closed before.
 func (c *Cluster) Cordon(hosts []*cluster.Host) { c.close(hosts, false, unschedulable) }
 
-// Kill is Cordon for nodes that no longer answer.
+// Kill closes nodes as if they no longer answered, in place of any that were closed before.
 func (c *Cluster) Kill(hosts []*cluster.Host) {
 	c.close(hosts, true, unreachable, unreachableEvicting)
 }
@@ -54,8 +54,7 @@ func (c *Cluster) Dead(host *cluster.Host) bool { return c.outage.dead && c.Clos
 // Serves reports whether a pod is Ready, on a node that is. A replacement in the simulation is as Ready as its victim.
 func (c *Cluster) Serves(pod *cluster.Pod) bool {
 	host := c.HostOf(pod)
-	// A pod goes on looking Ready for a while after its node has died.
-	return pod.Ready && !pod.Terminating && host != nil && host.Ready && !c.Dead(host)
+	return pod.HealthOn(host).Serves() && !c.Dead(host)
 }
 
 // Backends returns the pods that a Service selects, serving or not. known is false where its endpoints come from elsewhere.
@@ -64,7 +63,8 @@ func (c *Cluster) Backends(key cluster.Key) (pods []*cluster.Pod, known bool) {
 	if service == nil || len(service.Selector) == 0 {
 		return nil, service == nil
 	}
-	return slices.Collect(c.Selected(cluster.Term{Selector: labels.SelectorFromValidatedSet(service.Selector), Namespaces: []string{key.Namespace}})), true
+	term := cluster.Term{Selector: labels.SelectorFromValidatedSet(service.Selector), Namespaces: []string{key.Namespace}}
+	return slices.Collect(c.Selected(term)), true
 }
 
 // outageTaint returns a taint of the closed nodes that the replacement does not tolerate, or nil.
@@ -96,7 +96,8 @@ func (r *Replacement) LocalVolume() string {
 		if claim.volume == nil || claim.volume.Affinity == nil {
 			continue
 		}
-		if terms := claim.volume.Affinity.NodeSelectorTerms; len(terms) == 1 && slices.ContainsFunc(terms[0].MatchExpressions, oneNode) {
+		terms := claim.volume.Affinity.NodeSelectorTerms
+		if len(terms) == 1 && slices.ContainsFunc(terms[0].MatchExpressions, oneNode) {
 			return "the local volume of claim " + claim.key.Name
 		}
 	}

@@ -43,10 +43,10 @@ func TestOneNodeStandsForItsClass(t *testing.T) {
 			}
 			return rules, [2]int64{int64(k.SoftTaints(host)), liking.Of(host)}
 		}
-		alike, liking := quick.Partition(), quick.Attraction()
-		liking.Distinguish(alike)
+		classes, liking := quick.Partition(), quick.Attraction()
+		liking.Distinguish(classes)
 		left := len(quick.cluster.Hosts)
-		for first, class := range alike.Classes(quick.cluster.AllNodes()) {
+		for first, class := range classes.Classes(quick.cluster.AllNodes()) {
 			rules, scores := judge(quick, liking, first)
 			for host := range class.All() {
 				if own, ownScores := judge(thorough, liking, host); !slices.Equal(own, rules) || ownScores != scores {

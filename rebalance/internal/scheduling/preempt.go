@@ -14,35 +14,54 @@ import (
 	"github.com/respread/respread/rebalance/reason"
 )
 
-// Preempting is Node as it would be once the node's terminating pods, and those that the replacement may preempt, are gone.
+// Preempting judges a node as it would be once its terminating pods, and those that the replacement may preempt, are gone.
 func (k *Check) Preempting(host *cluster.Host) Rejection {
 	rejection := k.Node(host)
-	switch rejection.Rule {
-	case reason.Resources, reason.HostPort, reason.PodAntiAffinity, reason.TopologySpread, reason.VolumeLimit, reason.VolumeInUse:
-		if pods := k.giveWay(host); len(pods) > 0 {
-			return k.without(pods, host)
-		}
+	if !causedByPods(rejection) {
+		return rejection
 	}
-	return rejection
+	pods := k.preemptible(host)
+	if len(pods) == 0 {
+		return rejection
+	}
+	return k.without(pods, host)
 }
 
-// Preempted returns the pods that the scheduler would delete from a node on which
-// Preempting fits. They are sorted by PreemptionRank. Like the scheduler, it spares all that it can, the worthiest first.
+// causedByPods reports whether a rejection could end when some of the node's pods are gone.
+func causedByPods(rejection Rejection) bool {
+	switch rejection.Rule {
+	case reason.PodAntiAffinity, reason.TopologySpread, reason.VolumeInUse:
+		return true
+	default:
+		return isLackOfRoom(rejection)
+	}
+}
+
+// isLackOfRoom reports whether a rejection is for something that any pod takes up, whatever its labels.
+func isLackOfRoom(rejection Rejection) bool {
+	return rejection.Rule == reason.Resources || rejection.Rule == reason.HostPort || rejection.Rule == reason.VolumeLimit
+}
+
+// Preempted returns the pods that the scheduler would delete from a node on which Preempting fits,
+// sorted by PreemptionRank. Like the scheduler, it spares all that it can, the highest rank first.
 func (k *Check) Preempted(host *cluster.Host) []*cluster.Pod {
-	pods := k.giveWay(host)
+	pods := k.preemptible(host)
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
 		return cmp.Or(cmp.Compare(PreemptionRank(a), PreemptionRank(b)), b.Created.Compare(a.Created), a.Compare(b.Key))
 	})
-	pods = pods[:sort.Search(len(pods), func(n int) bool { return k.without(pods[:n], host).Fits() })]
+	enough := sort.Search(len(pods), func(n int) bool { return k.without(pods[:n], host).Fits() })
+	pods = pods[:enough]
+	// The last one is needed, or fewer would have been enough.
 	for i := len(pods) - 2; i >= 0; i-- {
-		if fewer := slices.Concat(pods[:i], pods[i+1:]); k.without(fewer, host).Fits() {
+		fewer := slices.Concat(pods[:i], pods[i+1:])
+		if k.without(fewer, host).Fits() {
 			pods = fewer
 		}
 	}
 	return pods
 }
 
-// PreemptionRank orders pods by how loath the scheduler is to preempt them.
+// PreemptionRank is lowest for the pods that the scheduler preempts first.
 func PreemptionRank(pod *cluster.Pod) int32 {
 	if pod.Terminating {
 		return math.MinInt32
@@ -50,62 +69,82 @@ func PreemptionRank(pod *cluster.Pod) int32 {
 	return pod.Priority
 }
 
-// yielding says which pods make way. In the zero value none does.
-type yielding struct {
-	any bool
+// preemption says which pods make way for a replacement. In the zero value none does.
+type preemption struct {
+	enabled bool
 	// below is the lowest priority that stays, unless its pod is terminating.
 	below int32
 }
 
-func (y yielding) yields(pod *cluster.Pod) bool {
-	return y.any && (pod.Terminating || pod.Priority < y.below)
+func (p preemption) removes(pod *cluster.Pod) bool {
+	return p.enabled && (pod.Terminating || pod.Priority < p.below)
 }
 
-func (k *Check) yielding() yielding {
+func (k *Check) preemption() preemption {
 	if ptr.Deref(k.Pod.Spec.PreemptionPolicy, "") == corev1.PreemptNever {
-		return yielding{true, math.MinInt32}
+		return preemption{enabled: true, below: math.MinInt32}
 	}
-	return yielding{true, k.Victim.Priority}
+	return preemption{enabled: true, below: k.Victim.Priority}
 }
 
-func (k *Check) giveWay(host *cluster.Host) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(k.cluster.PodsOn(host)), func(pod *cluster.Pod) bool { return !k.yielding().yields(pod) })
+// preemptible returns the pods on a node that would make way for the replacement.
+func (k *Check) preemptible(host *cluster.Host) []*cluster.Pod {
+	preemption := k.preemption()
+	var pods []*cluster.Pod
+	for _, pod := range k.cluster.PodsOn(host) {
+		if preemption.removes(pod) {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
 }
 
 // PreemptionCandidates narrows some nodes to those on which Preempting may fit.
 func (k *Check) PreemptionCandidates(among nodeset.Set) nodeset.Set {
-	c := k.cluster
-	if c.NoShortcuts {
+	if k.cluster.NoShortcuts {
 		return among
 	}
-	roomy := k.roomy(k.yielding())
-	roomy.Add(k.Source)
-	roomy.Keep(among)
-	// Pods that no rule counts only take room, ports and attachments.
-	lasting := func(rejection Rejection) bool {
-		return rejection.Rule != reason.Resources && rejection.Rule != reason.HostPort && rejection.Rule != reason.VolumeLimit
+	withRoom := k.nodesWithRoom(k.preemption())
+	withRoom.Add(k.Source)
+	withRoom.Keep(among)
+	// Any other rejection than for room can end only on a node that has a pod which some rule counts.
+	candidates := k.Partition().Where(withRoom, k.lacksOnlyRoom)
+	for _, pod := range k.podsThatRulesCount() {
+		candidates.Add(k.cluster.HostOf(pod))
 	}
-	worth := k.Partition().Where(roomy, func(host *cluster.Host) bool { return !slices.ContainsFunc(k.Rejections(host), lasting) })
+	candidates.Keep(withRoom)
+	return candidates
+}
+
+func (k *Check) lacksOnlyRoom(host *cluster.Host) bool {
+	for _, rejection := range k.Rejections(host) {
+		if !isLackOfRoom(rejection) {
+			return false
+		}
+	}
+	return true
+}
+
+// podsThatRulesCount returns the pods that matter to the replacement's affinities, spread rules and claims.
+func (k *Check) podsThatRulesCount() []*cluster.Pod {
 	terms := slices.Concat(k.attracts, k.repels)
-	var counted []*cluster.Pod
 	for _, rule := range k.spreads {
 		terms = append(terms, rule.Term)
 	}
+	var pods []*cluster.Pod
 	for _, term := range terms {
-		counted = slices.AppendSeq(counted, c.Selected(term))
+		pods = slices.AppendSeq(pods, k.cluster.Selected(term))
 	}
 	for _, repeller := range k.repelledBy {
-		counted = append(counted, repeller.pods...)
+		pods = append(pods, repeller.pods...)
 	}
 	for _, need := range k.volumes {
-		counted = append(counted, c.usersOf(need.key)...)
+		pods = append(pods, k.cluster.usersOf(need.key)...)
 	}
-	for _, pod := range counted {
-		worth.Add(c.HostOf(pod))
-	}
-	return worth.And(roomy)
+	return pods
 }
 
+// without judges a node as it would be without some pods.
 func (k *Check) without(pods []*cluster.Pod, host *cluster.Host) Rejection {
 	defer k.cluster.Undo(k.cluster.Checkpoint())
 	for _, pod := range pods {

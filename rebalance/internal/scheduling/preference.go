@@ -21,7 +21,7 @@ func (m *model) PackedInto() []*nodeset.Level {
 	return levels
 }
 
-// Preference is how much a pod's soft rules like each node.
+// Preference is the sum of the weights of a pod's preferred affinity terms that each node matches.
 type Preference struct {
 	cluster *Cluster
 	pods    tally
@@ -32,13 +32,13 @@ type Preference struct {
 // Of returns a node's score.
 func (p Preference) Of(host *cluster.Host) int64 { return p.pods.at(host) + p.nodes(host) }
 
-// Distinguish parts all nodes whose scores differ.
-func (p Preference) Distinguish(l *nodeset.Partition) {
+// Distinguish separates all nodes whose scores differ.
+func (p Preference) Distinguish(classes *nodeset.Partition) {
 	for level, amounts := range p.pods {
-		nodeset.SplitByAmount(l, level, amounts)
+		nodeset.SplitByAmount(classes, level, amounts)
 	}
 	for _, term := range p.terms {
-		p.cluster.splitByTerms(l, term.Preference)
+		p.cluster.splitByTerms(classes, term.Preference)
 	}
 }
 
@@ -66,6 +66,7 @@ func (t tally) at(host *cluster.Host) (sum int64) {
 	return sum
 }
 
+// podPreference sums the pod's preferred terms over the pods that they select, with or without the anti-affinities.
 func (k *Check) podPreference(withAnti bool) tally {
 	weights := tally{}
 	for _, term := range podspec.AffinityTerms(&k.Pod.Spec) {
@@ -93,7 +94,8 @@ func (m *model) nodePreference() func(*cluster.Host) int64 {
 	}
 	var node corev1.Node
 	return func(host *cluster.Host) int64 {
-		node.Name, node.Labels = host.Name, host.Labels
+		node.Name = host.Name
+		node.Labels = host.Labels
 		return terms.Score(&node)
 	}
 }

@@ -17,11 +17,13 @@ import (
 // OtherRevision returns why the replacement would not be what the victim is. A
 // Deployment's would be: its ReplicaSets never change their templates.
 func (r *Replacement) OtherRevision() reason.Why {
-	switch {
-	case r.template == nil:
-	case Outdated(r.workload, r.Victim):
+	if r.template == nil {
+		return reason.Why{}
+	}
+	if Outdated(r.workload, r.Victim) {
 		return reason.OtherRevision.Because("pod %s would be replaced by one of the newer revision %s", r.Victim.Name, r.workload.Revision)
-	case r.workload.Kind.Unversioned:
+	}
+	if r.workload.Kind.Unversioned {
 		if change := r.templateChange(); change != "" {
 			return reason.OtherRevision.Because("the template has changed since pod %s was made: %s", r.Victim.Name, change)
 		}

@@ -5,12 +5,34 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/rebalance/reason"
 )
 
-// supply is something of which a node has only so much, given which of its pods make way.
+func (k *Check) resourceFit(host *cluster.Host) Rejection {
+	now := k.cluster.current(host)
+	pods := len(now.Pods)
+	requested := now.Requested
+	if k.victimHasLeft(host) {
+		pods--
+		requested = requested.Minus(k.victimRequests())
+	}
+	for _, pod := range k.nominees(host) {
+		pods++
+		requested = requested.Plus(pod.Requests)
+	}
+	if pods >= host.MaxPods {
+		return Rejection{reason.Resources, "it has all the pods it can take", ""}
+	}
+	if name := host.Allocatable.Minus(requested).Lacks(k.requests); name != "" {
+		return Rejection{reason.Resources, "it has too little free ", string(name)}
+	}
+	return Rejection{}
+}
+
+// supply is something of which a node has only so much, once a preemption has removed some of its pods.
 type supply struct {
 	resource corev1.ResourceName
-	yielding
+	without  preemption
 }
 
 // attachments is no resource's name. It stands for the volumes that a node can attach of any driver.
@@ -22,11 +44,13 @@ func (c *Cluster) left(host *cluster.Host, s supply) int64 {
 		return int64(c.freeAttachments(host))
 	}
 	now := c.current(host)
-	pods, free := host.MaxPods-len(now.Pods), host.Allocatable.Minus(now.Requested)
-	if s.any {
+	pods := host.MaxPods - len(now.Pods)
+	free := host.Allocatable.Minus(now.Requested)
+	if s.without.enabled {
 		for _, pod := range now.Pods {
-			if s.yields(pod) {
-				pods, free = pods+1, free.Plus(c.whereabouts(pod).requests)
+			if s.without.removes(pod) {
+				pods++
+				free = free.Plus(c.placementOf(pod).requests)
 			}
 		}
 	}
@@ -55,16 +79,17 @@ func (c *Cluster) dropShort(nodes nodeset.Set, s supply, wanted int64) {
 	c.supplies[s].KeepAtLeast(nodes, wanted)
 }
 
-// roomy returns the nodes that have room for the replacement once some pods have yielded.
+// nodesWithRoom returns the nodes that have room for the replacement after a preemption, which may be the zero one.
 // It knows nothing of nominees, or of the room that the victim leaves.
-func (m *model) roomy(y yielding) nodeset.Set {
-	c, nodes := m.cluster, m.cluster.AllNodes()
-	c.dropShort(nodes, supply{corev1.ResourcePods, y}, 1)
-	c.dropShort(nodes, supply{corev1.ResourceCPU, y}, m.requests.MilliCPU)
-	c.dropShort(nodes, supply{corev1.ResourceMemory, y}, m.requests.Memory)
-	c.dropShort(nodes, supply{corev1.ResourceEphemeralStorage, y}, m.requests.Storage)
+func (m *model) nodesWithRoom(without preemption) nodeset.Set {
+	c := m.cluster
+	nodes := c.AllNodes()
+	c.dropShort(nodes, supply{corev1.ResourcePods, without}, 1)
+	c.dropShort(nodes, supply{corev1.ResourceCPU, without}, m.requests.MilliCPU)
+	c.dropShort(nodes, supply{corev1.ResourceMemory, without}, m.requests.Memory)
+	c.dropShort(nodes, supply{corev1.ResourceEphemeralStorage, without}, m.requests.Storage)
 	for name, amount := range m.requests.Other {
-		c.dropShort(nodes, supply{name, y}, amount)
+		c.dropShort(nodes, supply{name, without}, amount)
 	}
 	return nodes
 }
@@ -75,10 +100,11 @@ const maxLoad = 2
 // Load returns the share of a node's CPU and memory that is requested, from 0 to 2.
 func (c *Cluster) Load(host *cluster.Host) float64 { return c.loads[host.Index] }
 
-// weigh brings the indexes up to date with a node's pods.
-func (c *Cluster) weigh(host *cluster.Host) {
-	c.loads[host.Index] = float64(host.Requested.MilliCPU)/float64(max(1, host.Allocatable.MilliCPU)) +
-		float64(host.Requested.Memory)/float64(max(1, host.Allocatable.Memory))
+// reindex brings the indexes up to date with a node's pods.
+func (c *Cluster) reindex(host *cluster.Host) {
+	cpu := float64(host.Requested.MilliCPU) / float64(max(1, host.Allocatable.MilliCPU))
+	memory := float64(host.Requested.Memory) / float64(max(1, host.Allocatable.Memory))
+	c.loads[host.Index] = cpu + memory
 	for _, amounts := range c.supplies {
 		amounts.Invalidate(host)
 	}

@@ -121,7 +121,7 @@ func TestASharedClaimTiesReplicasToTheirNode(t *testing.T) {
 	}
 }
 
-func TestANodeWithoutTheDriverIsATrap(t *testing.T) {
+func TestAPodCannotStartOnANodeWithoutItsDriver(t *testing.T) {
 	c := clustertest.New("n1 n2")
 	w := c.StatefulSet("db", "n1", withClaim(c, corev1.ReadWriteOnce))
 	c.Add(

@@ -21,17 +21,18 @@ func (c *Cluster) selection(spec *corev1.PodSpec) nodeset.Set {
 	if selected, known := c.selections[key]; known {
 		return selected
 	}
-	alike := c.NewPartition()
+	classes := c.NewPartition()
 	for label, value := range rules.NodeSelector {
-		alike.Split(c.Level(label).Named(value))
+		classes.Split(c.Level(label).Named(value))
 	}
 	if affinity != nil {
-		c.splitByTerms(alike, affinity.NodeSelectorTerms...)
+		c.splitByTerms(classes, affinity.NodeSelectorTerms...)
 	}
 	required := nodeaffinity.NewRequiredNodeAffinity(rules.NodeSelector, rules.Affinity)
 	var node corev1.Node
-	c.selections[key] = alike.Where(c.all, func(host *cluster.Host) bool {
-		node.Name, node.Labels = host.Name, host.Labels
+	c.selections[key] = classes.Where(c.all, func(host *cluster.Host) bool {
+		node.Name = host.Name
+		node.Labels = host.Labels
 		// The scheduler, too, takes a term that it cannot parse as no match.
 		matches, _ := required.Match(&node)
 		return matches
@@ -39,20 +40,20 @@ func (c *Cluster) selection(spec *corev1.PodSpec) nodeset.Set {
 	return c.selections[key]
 }
 
-// splitByTerms parts the nodes that node selector terms can tell apart.
-func (c *Cluster) splitByTerms(l *nodeset.Partition, terms ...corev1.NodeSelectorTerm) {
+// splitByTerms separates the nodes that node selector terms can tell apart.
+func (c *Cluster) splitByTerms(classes *nodeset.Partition, terms ...corev1.NodeSelectorTerm) {
 	for _, term := range terms {
 		for _, rule := range term.MatchExpressions {
 			level := c.Level(rule.Key)
-			l.Split(level.Labelled, level.Named(rule.Values...))
+			classes.Split(level.Labelled, level.Named(rule.Values...))
 			if rule.Operator == corev1.NodeSelectorOpGt || rule.Operator == corev1.NodeSelectorOpLt {
 				for domain := range level.Names {
-					l.Split(level.Nodes(nodeset.Domain(domain)))
+					classes.Split(level.Nodes(nodeset.Domain(domain)))
 				}
 			}
 		}
 		for _, rule := range term.MatchFields {
-			l.Split(c.Level(nodeset.EachNode).Named(rule.Values...))
+			classes.Split(c.Level(nodeset.EachNode).Named(rule.Values...))
 		}
 	}
 }

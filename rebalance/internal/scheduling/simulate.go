@@ -6,8 +6,8 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
-// whereabouts is what has become of a pod in the simulation.
-type whereabouts struct {
+// placement is what has become of a pod in the simulation.
+type placement struct {
 	// host is nil while the pod has no replacement on any node.
 	host     *cluster.Host
 	requests cluster.Resources
@@ -18,8 +18,9 @@ type whereabouts struct {
 // change is what Undo needs to know of one step.
 type change struct {
 	pod    *cluster.Pod
-	before whereabouts
-	first  bool
+	before placement
+	// first is true if the pod had not been moved before.
+	first bool
 }
 
 // HostOf returns the one of Hosts on which a pod now is, or nil.
@@ -27,7 +28,7 @@ func (c *Cluster) HostOf(pod *cluster.Pod) *cluster.Host {
 	if len(c.placements) == 0 {
 		return c.Host(pod.Node)
 	}
-	return c.whereabouts(pod).host
+	return c.placementOf(pod).host
 }
 
 // PodsOn returns the pods that are now on a node, in no order. The next change outdates the list.
@@ -41,17 +42,17 @@ func (c *Cluster) Moved(pod *cluster.Pod) bool {
 
 // Move puts a pod's replacement on a node. The pod then stands for its replacement.
 func (c *Cluster) Move(r *Replacement, to *cluster.Host) {
-	c.record(r.Victim, whereabouts{host: to, requests: r.requests, stranded: c.placements[r.Victim].stranded})
+	c.record(r.Victim, placement{host: to, requests: r.requests, stranded: c.placements[r.Victim].stranded})
 }
 
 // Remove takes a pod off its node. Get its Replacement first, and judge that at the moment Gone.
 // Off a dead node, the old pod goes on counting for affinity and anti-affinity.
 func (c *Cluster) Remove(pod *cluster.Pod) {
-	now := c.whereabouts(pod)
+	now := c.placementOf(pod)
 	if c.Dead(now.host) {
 		now.stranded = now.host
 	}
-	c.record(pod, whereabouts{stranded: now.stranded})
+	c.record(pod, placement{stranded: now.stranded})
 }
 
 // Checkpoint is a state of the pods to which Undo can go back.
@@ -71,34 +72,36 @@ func (c *Cluster) Undo(to Checkpoint) {
 	c.changes = c.changes[:to]
 }
 
-func (c *Cluster) whereabouts(pod *cluster.Pod) whereabouts {
+func (c *Cluster) placementOf(pod *cluster.Pod) placement {
 	if now, moved := c.placements[pod]; moved {
 		return now
 	}
-	return whereabouts{host: c.Host(pod.Node), requests: pod.Requests}
+	return placement{host: c.Host(pod.Node), requests: pod.Requests}
 }
 
-func (c *Cluster) record(pod *cluster.Pod, after whereabouts) {
-	before := c.whereabouts(pod)
+func (c *Cluster) record(pod *cluster.Pod, after placement) {
+	before := c.placementOf(pod)
 	c.changes = append(c.changes, change{pod: pod, before: before, first: !c.Moved(pod)})
 	c.put(pod, before, after)
 }
 
-func (c *Cluster) put(pod *cluster.Pod, from, to whereabouts) {
+func (c *Cluster) put(pod *cluster.Pod, from, to placement) {
 	if from.host != nil {
 		source := c.edit(from.host)
 		source.Pods = slices.DeleteFunc(source.Pods, func(p *cluster.Pod) bool { return p == pod })
 		source.Requested = source.Requested.Minus(from.requests)
-		c.weigh(source)
+		c.reindex(source)
 	}
 	if to.host != nil {
 		target := c.edit(to.host)
-		target.Pods, target.Requested = append(target.Pods, pod), target.Requested.Plus(to.requests)
-		c.weigh(target)
+		target.Pods = append(target.Pods, pod)
+		target.Requested = target.Requested.Plus(to.requests)
+		c.reindex(target)
 	}
 	c.placements[pod] = to
 }
 
+// edit returns the copy of a host that the simulation may change.
 func (c *Cluster) edit(host *cluster.Host) *cluster.Host {
 	if c.changed[host.Index] == nil {
 		own := *host

@@ -1,8 +1,7 @@
 package scheduling
 
 import (
-	"maps"
-	"slices"
+	"math"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -32,7 +31,8 @@ func (m *model) readSpreads() {
 	var levels []*nodeset.Level
 	for _, constraint := range m.Pod.Spec.TopologySpreadConstraints {
 		if constraint.WhenUnsatisfiable == corev1.DoNotSchedule {
-			hard, levels = append(hard, constraint), append(levels, m.cluster.Level(constraint.TopologyKey))
+			hard = append(hard, constraint)
+			levels = append(levels, m.cluster.Level(constraint.TopologyKey))
 		}
 	}
 	for i, constraint := range hard {
@@ -52,6 +52,7 @@ func (m *model) readSpreads() {
 	}
 }
 
+// scopeOf returns the nodes that a rule looks at, given the levels of all the pod's hard rules.
 func (m *model) scopeOf(constraint corev1.TopologySpreadConstraint, honorTaints bool, all []*nodeset.Level) nodeset.Set {
 	counted := m.cluster.AllNodes()
 	// A node that lacks the key of any one rule is out for all of them.
@@ -75,25 +76,40 @@ type skew struct {
 
 func (k *Check) countSpreads() {
 	for _, rule := range k.spreads {
-		s, counted := skew{counts: map[nodeset.Domain]int{}}, rule.counted
-		// The scope is older than the outage, whose taints it has not seen.
-		if rule.honorTaints && k.outageTaint() != nil {
-			counted = counted.Minus(k.cluster.outage.closed)
-		}
-		// An empty selector counts no pods, though it matches the new one.
-		if !rule.Selector.Empty() {
-			for pod, host := range k.bound(rule.Term) {
-				leaving := pod.Terminating || pod == k.Victim && k.moment == Terminating
-				if !leaving && counted.Has(host) {
-					s.counts[rule.level.Of(host)]++
-				}
-			}
-		}
-		if len(s.counts) >= max(1, rule.minDomains) && counted.Within(rule.level.Nodes(slices.Collect(maps.Keys(s.counts))...)) {
-			s.lowest = slices.Min(slices.Collect(maps.Values(s.counts)))
-		}
-		k.skews = append(k.skews, s)
+		k.skews = append(k.skews, k.countSpread(rule))
 	}
+}
+
+func (k *Check) countSpread(rule spreadRule) skew {
+	s := skew{counts: map[nodeset.Domain]int{}}
+	// An empty selector counts no pods, though it matches the new one.
+	if rule.Selector.Empty() {
+		return s
+	}
+	counted := rule.counted
+	// The scope is older than the outage, whose taints it has not seen.
+	if rule.honorTaints && k.outageTaint() != nil {
+		counted = counted.Minus(k.cluster.outage.closed)
+	}
+	for pod, host := range k.bound(rule.Term) {
+		if !k.isTerminating(pod) && counted.Has(host) {
+			s.counts[rule.level.Of(host)]++
+		}
+	}
+	// The lowest count is 0 if any domain has no pod, or if there are fewer domains than minDomains.
+	if len(s.counts) < max(1, rule.minDomains) {
+		return s
+	}
+	occupied := k.cluster.NoNodes()
+	lowest := math.MaxInt
+	for domain, count := range s.counts {
+		rule.level.AddTo(occupied, domain)
+		lowest = min(lowest, count)
+	}
+	if counted.Within(occupied) {
+		s.lowest = lowest
+	}
+	return s
 }
 
 func (k *Check) spreadFit(host *cluster.Host) Rejection {

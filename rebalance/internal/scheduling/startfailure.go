@@ -1,33 +1,35 @@
 package scheduling
 
 import (
-	"cmp"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
-// MayFailToStart reports whether StartFailure is worth asking.
+// MayFailToStart reports whether any node can have a StartFailure.
 func (r *Replacement) MayFailToStart() bool {
 	return len(r.systems.Names) > 1 || len(r.drivers()) > 0 || len(r.runtime) > 0
 }
 
-// StartFailure returns why the replacement could not run on a node though the scheduler
-// would not mind it.
+// StartFailure returns why the replacement could not start on a node to which the scheduler would bind it all the same.
 func (r *Replacement) StartFailure(host *cluster.Host) Rejection {
-	if source, target := r.systems.Of(r.Source), r.systems.Of(host); source != target && source != nodeset.Nowhere && target != nodeset.Nowhere {
-		return Rejection{reason.OtherOS, "its operating system is ", r.systems.Names[target]}
+	here, there := r.systems.Of(r.Source), r.systems.Of(host)
+	if here != there && here != nodeset.Nowhere && there != nodeset.Nowhere {
+		return Rejection{reason.OtherOS, "its operating system is ", r.systems.Names[there]}
 	}
-	return cmp.Or(r.missingDriver(host), r.missingRuntimeSupport(host))
+	if rejection := r.missingDriver(host); !rejection.Fits() {
+		return rejection
+	}
+	return r.missingRuntimeSupport(host)
 }
 
-func (r *Replacement) splitByStartFailures(l *nodeset.Partition) {
+func (r *Replacement) splitByStartFailures(classes *nodeset.Partition) {
 	if r.Source != nil && len(r.systems.Names) > 1 {
-		l.SplitAround(r.systems, r.Source)
+		classes.SplitAround(r.systems, r.Source)
 	}
 	for _, driver := range r.drivers() {
-		l.Split(r.cluster.nodesWith(trait{"driver", driver}, func(host *cluster.Host) bool { return r.cluster.runsDriver(host, driver) }))
+		runs := func(host *cluster.Host) bool { return r.cluster.runsDriver(host, driver) }
+		classes.Split(r.cluster.nodesWith(trait{"driver", driver}, runs))
 	}
 }
 

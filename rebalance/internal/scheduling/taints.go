@@ -1,7 +1,6 @@
 package scheduling
 
 import (
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,13 +21,13 @@ func (m *model) Tolerates(taint *corev1.Taint) bool {
 
 // hardTaint returns a taint of the node that keeps the replacement off it, or nil.
 func (m *model) hardTaint(host *cluster.Host) *corev1.Taint {
-	i := slices.IndexFunc(host.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !m.Tolerates(&taint)
-	})
-	if i < 0 {
-		return nil
+	for i := range host.Taints {
+		taint := &host.Taints[i]
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !m.Tolerates(taint) {
+			return taint
+		}
 	}
-	return &host.Taints[i]
+	return nil
 }
 
 // SoftTaints counts the node's PreferNoSchedule taints, other than respread's own,
@@ -36,7 +35,8 @@ func (m *model) hardTaint(host *cluster.Host) *corev1.Taint {
 func (m *model) SoftTaints(host *cluster.Host) int {
 	count := 0
 	for i := range host.Taints {
-		if taint := &host.Taints[i]; taint.Effect == corev1.TaintEffectPreferNoSchedule && taint.Key != state.SteerTaint && !m.Tolerates(taint) {
+		taint := &host.Taints[i]
+		if taint.Effect == corev1.TaintEffectPreferNoSchedule && taint.Key != state.SteerTaint && !m.Tolerates(taint) {
 			count++
 		}
 	}
@@ -46,10 +46,11 @@ func (m *model) SoftTaints(host *cluster.Host) int {
 // taintLevel has a domain for each combination of taints, cordon and sign of removal.
 func (c *Cluster) taintLevel() *nodeset.Level {
 	if c.byTaints == nil {
-		c.byTaints = nodeset.NewLevel("taints", c.Hosts, func(host *cluster.Host) (name string, _ bool) {
+		c.byTaints = nodeset.NewLevel("taints", c.Hosts, func(host *cluster.Host) (string, bool) {
 			if c.NoShortcuts {
 				return host.Name, true
 			}
+			name := ""
 			for _, taint := range host.Taints {
 				name += taint.ToString() + " "
 			}
@@ -61,7 +62,8 @@ func (c *Cluster) taintLevel() *nodeset.Level {
 
 // ByTaints returns the nodes that pass a test which reads only their taints, cordon and sign of removal.
 func (c *Cluster) ByTaints(passes func(*cluster.Host) bool) nodeset.Set {
-	level, passed := c.taintLevel(), c.NoNodes()
+	level := c.taintLevel()
+	passed := c.NoNodes()
 	for domain, hosts := range level.Members() {
 		if passes(hosts[0]) {
 			level.AddTo(passed, domain)
@@ -72,26 +74,35 @@ func (c *Cluster) ByTaints(passes func(*cluster.Host) bool) nodeset.Set {
 
 // tolerance is what one list of tolerations makes of the nodes.
 type tolerance struct {
-	// barred have a hardTaint, and classes parts nodes by that, by their cordon and by SoftTaints.
-	barred  nodeset.Set
+	// barred is the nodes that have a hardTaint.
+	barred nodeset.Set
+	// classes separates nodes by that, by their cordon and by their SoftTaints.
 	classes *nodeset.Partition
 }
 
+// tolerance returns that of the pod. Most workloads have one of a few lists of tolerations, so the answers are kept.
 func (m *model) tolerance() *tolerance {
 	if m.tolerated != nil {
 		return m.tolerated
 	}
-	c, key := m.cluster, cluster.Fingerprint(corev1.PodSpec{Tolerations: m.Pod.Spec.Tolerations})
-	if c.tolerances[key] == nil {
-		t := &tolerance{c.ByTaints(func(host *cluster.Host) bool { return m.hardTaint(host) != nil }), c.NewPartition()}
-		t.classes.Split(t.barred, c.ByTaints(func(host *cluster.Host) bool { return host.Cordoned }))
-		soft := map[nodeset.Domain]int{}
-		for domain, hosts := range c.taintLevel().Members() {
-			soft[domain] = m.SoftTaints(hosts[0])
-		}
-		nodeset.SplitByAmount(t.classes, c.taintLevel(), soft)
-		c.tolerances[key] = t
+	key := cluster.Fingerprint(corev1.PodSpec{Tolerations: m.Pod.Spec.Tolerations})
+	if m.cluster.tolerances[key] == nil {
+		m.cluster.tolerances[key] = m.newTolerance()
 	}
-	m.tolerated = c.tolerances[key]
+	m.tolerated = m.cluster.tolerances[key]
 	return m.tolerated
+}
+
+func (m *model) newTolerance() *tolerance {
+	c := m.cluster
+	barred := c.ByTaints(func(host *cluster.Host) bool { return m.hardTaint(host) != nil })
+	cordoned := c.ByTaints(func(host *cluster.Host) bool { return host.Cordoned })
+	softTaints := map[nodeset.Domain]int{}
+	for domain, hosts := range c.taintLevel().Members() {
+		softTaints[domain] = m.SoftTaints(hosts[0])
+	}
+	classes := c.NewPartition()
+	classes.Split(barred, cordoned)
+	nodeset.SplitByAmount(classes, c.taintLevel(), softTaints)
+	return &tolerance{barred: barred, classes: classes}
 }

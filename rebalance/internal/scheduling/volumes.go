@@ -1,8 +1,6 @@
 package scheduling
 
 import (
-	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -63,29 +61,33 @@ type volumeNeed struct {
 	pins []*cluster.Host
 }
 
-type volumeNeeds []volumeNeed
-
 func (k *Check) findVolumes() {
 	for _, claim := range k.claims() {
-		need := volumeNeed{boundClaim: claim}
-		if claim.volume != nil && claim.volume.Affinity != nil {
-			need.affinity = nodeaffinity.NewLazyErrorNodeSelector(claim.volume.Affinity)
-		}
-		for _, pod := range k.cluster.usersOf(claim.key) {
-			// A pod on a dead node never lets go.
-			need.taken = need.taken || k.cluster.placements[pod].stranded != nil && slices.Contains(claim.Modes, corev1.ReadWriteOncePod)
-			host := k.cluster.HostOf(pod)
-			if host == nil || k.isGone(pod) {
-				continue
-			}
-			need.taken = need.taken || slices.Contains(claim.Modes, corev1.ReadWriteOncePod)
-			// The scheduler does not check this one: the pod would be bound, and never start.
-			if stays := pod != k.Victim || k.moment == Released; stays && claim.oneNode() {
-				need.pins = append(need.pins, host)
-			}
-		}
-		k.volumes = append(k.volumes, need)
+		k.volumes = append(k.volumes, k.needOf(claim))
 	}
+}
+
+func (k *Check) needOf(claim boundClaim) volumeNeed {
+	need := volumeNeed{boundClaim: claim}
+	if claim.volume != nil && claim.volume.Affinity != nil {
+		need.affinity = nodeaffinity.NewLazyErrorNodeSelector(claim.volume.Affinity)
+	}
+	onePod := slices.Contains(claim.Modes, corev1.ReadWriteOncePod)
+	for _, pod := range k.cluster.usersOf(claim.key) {
+		host := k.cluster.HostOf(pod)
+		present := host != nil && !k.isGone(pod)
+		// A pod on a dead node never lets go.
+		stranded := k.cluster.placements[pod].stranded != nil
+		if onePod && (present || stranded) {
+			need.taken = true
+		}
+		// The scheduler does not check this one: the pod would be bound, and never start.
+		stays := pod != k.Victim || k.moment == Released
+		if present && stays && claim.oneNode() {
+			need.pins = append(need.pins, host)
+		}
+	}
+	return need
 }
 
 func (k *Check) volumeFit(host *cluster.Host) Rejection {
@@ -106,7 +108,8 @@ func (k *Check) volumeFit(host *cluster.Host) Rejection {
 func (need *volumeNeed) reach(host *cluster.Host) Rejection {
 	if need.affinity != nil {
 		// As in the scheduler, a volume's affinity sees labels only.
-		if ok, _ := need.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: host.Labels}}); !ok {
+		matches, _ := need.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: host.Labels}})
+		if !matches {
 			return Rejection{reason.VolumeAffinity, "it cannot reach the volume of PersistentVolumeClaim ", need.key.Name}
 		}
 	}
@@ -116,17 +119,17 @@ func (need *volumeNeed) reach(host *cluster.Host) Rejection {
 	return Rejection{}
 }
 
-func (k *Check) splitByReach(l *nodeset.Partition) {
+func (k *Check) splitByReach(classes *nodeset.Partition) {
 	for _, need := range k.volumes {
 		if need.affinity != nil {
-			k.cluster.splitByTerms(l, need.volume.Affinity.NodeSelectorTerms...)
+			k.cluster.splitByTerms(classes, need.volume.Affinity.NodeSelectorTerms...)
 		}
 		if need.volume == nil {
 			continue
 		}
 		for _, list := range need.volume.Zones {
 			for key := range cluster.ZoneLabels {
-				l.Split(k.cluster.Level(key).Labelled, k.cluster.Level(key).Named(strings.Split(list, "__")...))
+				classes.Split(k.cluster.Level(key).Labelled, k.cluster.Level(key).Named(strings.Split(list, "__")...))
 			}
 		}
 	}
@@ -134,27 +137,33 @@ func (k *Check) splitByReach(l *nodeset.Partition) {
 
 // Reachable returns the nodes that can reach all of the pod's volumes.
 func (k *Check) Reachable() nodeset.Set {
-	alike := k.cluster.NewPartition()
-	k.splitByReach(alike)
-	return alike.Where(k.cluster.all, func(host *cluster.Host) bool {
-		return !slices.ContainsFunc(k.volumes, func(need volumeNeed) bool { return !need.reach(host).Fits() })
+	classes := k.cluster.NewPartition()
+	k.splitByReach(classes)
+	return classes.Where(k.cluster.all, func(host *cluster.Host) bool {
+		for _, need := range k.volumes {
+			if !need.reach(host).Fits() {
+				return false
+			}
+		}
+		return true
 	})
 }
 
-func (k *Check) splitByVolumes(l *nodeset.Partition) {
+func (k *Check) splitByVolumes(classes *nodeset.Partition) {
 	if len(k.volumes) == 0 {
 		return
 	}
 	c := k.cluster
-	k.splitByReach(l)
+	k.splitByReach(classes)
 	for _, need := range k.volumes {
 		for _, host := range need.pins {
-			l.Isolate(host)
+			classes.Isolate(host)
 		}
 	}
+	// A node that is near its limit may already have one of the volumes, so each is judged by itself.
 	spacious := c.AllNodes()
 	c.dropShort(spacious, supply{resource: attachments}, int64(len(k.volumes)))
-	l.IsolateAll(c.all.Minus(spacious))
+	classes.IsolateAll(c.all.Minus(spacious))
 }
 
 func inZones(host *cluster.Host, zones map[string]string) bool {
@@ -176,68 +185,4 @@ func inZones(host *cluster.Host, zones map[string]string) bool {
 		}
 	}
 	return true
-}
-
-type handle struct{ driver, id string }
-
-func (k *Check) attachable(host *cluster.Host) Rejection {
-	csi := k.cluster.CSINodes[cluster.Key{Name: host.Name}]
-	if csi == nil {
-		return Rejection{}
-	}
-	inUse, counts := k.cluster.attached(host, k.occupants(host))
-	for _, need := range k.volumes {
-		h := k.cluster.handleOf(need.key)
-		if inUse[h] {
-			continue
-		}
-		inUse[h] = true
-		counts[h.driver]++
-		if limit, ok := csi.Limits[h.driver]; ok && counts[h.driver] > limit {
-			return Rejection{reason.VolumeLimit, "it can attach no more volumes of ", h.driver}
-		}
-	}
-	return Rejection{}
-}
-
-// attached returns the volumes that a node's pods use, and counts by driver those and all that are still attached.
-func (c *Cluster) attached(host *cluster.Host, pods []*cluster.Pod) (inUse map[handle]bool, counts map[string]int) {
-	inUse, counts = map[handle]bool{}, map[string]int{}
-	for _, pod := range pods {
-		for _, name := range pod.Claims {
-			inUse[c.handleOf(cluster.Key{Namespace: pod.Namespace, Name: name})] = true
-		}
-	}
-	attached := maps.Clone(inUse)
-	for _, volume := range c.attachedTo(host) {
-		attached[handle{volume.Driver, volume.Handle}] = true
-	}
-	for h := range attached {
-		counts[h.driver]++
-	}
-	return inUse, counts
-}
-
-// freeAttachments returns how many more volumes a node can attach, whichever their drivers.
-func (c *Cluster) freeAttachments(host *cluster.Host) int {
-	free := math.MaxInt32
-	if csi := c.CSINodes[cluster.Key{Name: host.Name}]; csi != nil {
-		_, counts := c.attached(host, c.PodsOn(host))
-		for driver, limit := range csi.Limits {
-			free = min(free, limit-counts[driver])
-		}
-	}
-	return free
-}
-
-// handleOf identifies a claim's volume, or the one that it is about to get.
-func (c *Cluster) handleOf(key cluster.Key) handle {
-	claim := c.Claims[key]
-	if claim == nil {
-		return handle{}
-	}
-	if volume := c.Volumes[cluster.Key{Name: claim.Volume}]; volume != nil {
-		return handle{volume.Driver, volume.Handle}
-	}
-	return handle{claim.Provisioner, key.String()}
 }

@@ -85,3 +85,24 @@ func TestMatchConditionsLeaveADoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlannedSurgeTakesItsShareOfAQuota(t *testing.T) {
+	c := clustertest.New("n1")
+	w := c.Deployment("web", "n1 n1")
+	c.Add(&corev1.ResourceQuota{
+		ObjectMeta: clustertest.Meta("team"),
+		Spec:       corev1.ResourceQuotaSpec{Hard: quantities("pods=3")},
+		Status:     corev1.ResourceQuotaStatus{Used: quantities("pods=2")},
+	})
+	r := replacementOf(c, w)
+	if why := r.Refusal(Released); why.Blocks() {
+		t.Errorf("the first surge is refused: %s", why.Message)
+	}
+	r.cluster.ChargeSurge(r)
+	if why := r.Refusal(Released); why.Code != reason.QuotaExceeded {
+		t.Errorf("a second surge gets %+v", why)
+	}
+	if why := r.Refusal(Gone); why.Blocks() {
+		t.Errorf("an eviction beside the surge is refused: %s", why.Message)
+	}
+}

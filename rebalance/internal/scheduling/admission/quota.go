@@ -1,4 +1,4 @@
-package scheduling
+package admission
 
 import (
 	"slices"
@@ -13,18 +13,24 @@ import (
 	"github.com/respread/respread/rebalance/reason"
 )
 
-func (r *Replacement) overQuota(moment Moment) reason.Why {
-	if len(r.namespace.Quotas) == 0 {
-		return reason.Why{}
-	}
-	victim := r.Victim.Admitted.Decode()
-	needs, frees := charge(r.Pod), charge(victim)
-	for _, quota := range r.namespace.Quotas {
-		if !inScope(quota, r.Pod) {
+// Uncounted is the pods that will change a quota's use before a new pod is admitted.
+type Uncounted struct {
+	// Leaving, which may be nil, is counted now and will not be then.
+	Leaving *corev1.Pod
+	// Coming will be counted then, and are not yet.
+	Coming []*corev1.Pod
+}
+
+// CheckQuotas returns why one of a namespace's ResourceQuotas forbids a new pod.
+func CheckQuotas(namespace *cluster.Namespace, pod *corev1.Pod, others Uncounted) reason.Why {
+	needs := charge(pod)
+	for _, quota := range namespace.Quotas {
+		if !inScope(quota, pod) {
 			continue
 		}
-		for _, name := range names(quota.Hard) {
-			if container := r.unstated(name); container != "" {
+		change := others.changeIn(quota)
+		for _, name := range sortedNames(quota.Hard) {
+			if container := containerWithout(pod, name); container != "" {
 				return reason.QuotaExceeded.Because("ResourceQuota %s needs container %s of a new pod to state %s", quota.Name, container, name)
 			}
 			need := needs[name]
@@ -36,16 +42,38 @@ func (r *Replacement) overQuota(moment Moment) reason.Why {
 				return reason.QuotaExceeded.Because("ResourceQuota %s has not counted %s yet", quota.Name, name)
 			}
 			after := used.DeepCopy()
+			after.Add(change[name])
 			after.Add(need)
-			if moment != Released && inScope(quota, victim) {
-				after.Sub(frees[name])
-			}
-			if hard := quota.Hard[name]; after.Cmp(hard) > 0 {
+			hard := quota.Hard[name]
+			if after.Cmp(hard) > 0 {
 				return reason.QuotaExceeded.Because("a new pod would bring %s to %s, and ResourceQuota %s allows %s", name, &after, quota.Name, &hard)
 			}
 		}
 	}
 	return reason.Why{}
+}
+
+// changeIn returns how much the pods add to a quota's use, which may be less than nothing.
+func (u Uncounted) changeIn(quota *cluster.Quota) corev1.ResourceList {
+	change := corev1.ResourceList{}
+	if u.Leaving != nil && inScope(quota, u.Leaving) {
+		for name, quantity := range charge(u.Leaving) {
+			freed := quantity.DeepCopy()
+			freed.Neg()
+			change[name] = freed
+		}
+	}
+	for _, pod := range u.Coming {
+		if !inScope(quota, pod) {
+			continue
+		}
+		for name, quantity := range charge(pod) {
+			sum := change[name]
+			sum.Add(quantity)
+			change[name] = sum
+		}
+	}
+	return change
 }
 
 // charge returns what a pod costs, under every name by which a quota can limit it.
@@ -65,15 +93,20 @@ func charge(pod *corev1.Pod) corev1.ResourceList {
 	return list
 }
 
-// unstated returns a container that lacks a value which a quota on CPU or memory makes compulsory.
-func (m *model) unstated(quotaName corev1.ResourceName) string {
+// containerWithout returns a container that lacks a value which a quota on CPU or memory makes compulsory.
+func containerWithout(pod *corev1.Pod, quotaName corev1.ResourceName) string {
 	bare, isLimit := strings.CutPrefix(string(quotaName), "limits.")
 	name := corev1.ResourceName(strings.TrimPrefix(bare, corev1.DefaultResourceRequestsPrefix))
-	if name != corev1.ResourceCPU && name != corev1.ResourceMemory || resource.IsPodLevelResourcesSet(m.Pod) {
+	compulsory := name == corev1.ResourceCPU || name == corev1.ResourceMemory
+	if !compulsory || resource.IsPodLevelResourcesSet(pod) {
 		return ""
 	}
-	for container := range podspec.Containers(&m.Pod.Spec) {
-		if isLimit && !has(container.Resources.Limits, name) || !isLimit && !has(container.Resources.Requests, name) {
+	for container := range podspec.Containers(&pod.Spec) {
+		stated := container.Resources.Requests
+		if isLimit {
+			stated = container.Resources.Limits
+		}
+		if !has(stated, name) {
 			return container.Name
 		}
 	}
@@ -81,7 +114,12 @@ func (m *model) unstated(quotaName corev1.ResourceName) string {
 }
 
 func inScope(quota *cluster.Quota, pod *corev1.Pod) bool {
-	return !slices.ContainsFunc(quota.Scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool { return !matchesScope(scope, pod) })
+	for _, scope := range quota.Scopes {
+		if !matchesScope(scope, pod) {
+			return false
+		}
+	}
+	return true
 }
 
 func matchesScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Pod) bool {
@@ -99,10 +137,23 @@ func matchesScope(scope corev1.ScopedResourceSelectorRequirement, pod *corev1.Po
 			return len(term.Namespaces) > 0 || term.NamespaceSelector != nil
 		})
 	case corev1.ResourceQuotaScopePriorityClass:
-		class := pod.Spec.PriorityClassName
-		listed := class != "" && slices.Contains(scope.Values, class)
-		return scope.Operator == corev1.ScopeSelectorOpIn && listed || scope.Operator == corev1.ScopeSelectorOpNotIn && !listed ||
-			scope.Operator == corev1.ScopeSelectorOpExists && class != "" || scope.Operator == corev1.ScopeSelectorOpDoesNotExist && class == ""
+		return matchesPriorityClass(scope, pod.Spec.PriorityClassName)
+	default:
+		return false
+	}
+}
+
+func matchesPriorityClass(scope corev1.ScopedResourceSelectorRequirement, class string) bool {
+	listed := class != "" && slices.Contains(scope.Values, class)
+	switch scope.Operator {
+	case corev1.ScopeSelectorOpIn:
+		return listed
+	case corev1.ScopeSelectorOpNotIn:
+		return !listed
+	case corev1.ScopeSelectorOpExists:
+		return class != ""
+	case corev1.ScopeSelectorOpDoesNotExist:
+		return class == ""
 	default:
 		return false
 	}
