@@ -16,6 +16,8 @@ type move struct {
 	layout   []string
 	// target is the first that respread named.
 	from, target, to string
+	// undone is true of a surge that kept the old pod, because the new one landed no better.
+	surge, undone bool
 }
 
 // moves returns those in which a replacement was bound, in order.
@@ -32,8 +34,11 @@ func moves(log respread.Log, workloads []cluster.Workload, layouts map[string][]
 			layouts[w.String()] = strings.Fields(w.On)
 		}
 		layout := layouts[w.String()]
-		all = append(all, move{w, slices.Clone(layout), start.From, start.Targets[0], ends[i].To})
-		if ends[i].Outcome != "abandoned" {
+		m := move{workload: w, layout: slices.Clone(layout), from: start.From, target: start.Targets[0], to: ends[i].To}
+		m.surge = start.Strategy == "surge"
+		m.undone = ends[i].Outcome == "abandoned"
+		all = append(all, m)
+		if !m.undone {
 			layout[slices.Index(layout, start.From)] = ends[i].To
 		}
 	}

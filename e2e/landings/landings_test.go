@@ -1,4 +1,8 @@
 // Package landings_test counts where replacements land, with each way of steering, on random clusters with the real scheduler.
+//
+// A move is wasted if its replacement lands where it does not help, or on a last resort that its target would not have been.
+// A wasted eviction has restarted a pod for nothing. A wasted surge is usually undone, and has then cost only a spare pod.
+// Both count as wasted, and those that were undone are counted apart as well.
 package landings_test
 
 import (
@@ -8,6 +12,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -46,14 +51,39 @@ const (
 type trial struct {
 	name, steerWith, scheduler string
 	workloads                  int
+	// evicts is true for the strategy evict, and false for the default one, which surges where it can.
+	evicts bool
 }
 
 var (
-	taints = trial{"taints", "taints", corev1.DefaultSchedulerName, 10}
-	trials = []trial{taints, {"taints-" + packer, "taints", packer, 3}, {"gate", "gate", corev1.DefaultSchedulerName, 4}, {"gate-" + packer, "gate", packer, 4}}
+	taints         = trial{name: "taints", steerWith: "taints", scheduler: corev1.DefaultSchedulerName, workloads: 10}
+	taintsEvicting = trial{name: "taints-evict", steerWith: "taints", scheduler: corev1.DefaultSchedulerName, workloads: 4, evicts: true}
+	trials         = []trial{
+		taints,
+		{name: "taints-" + packer, steerWith: "taints", scheduler: packer, workloads: 3},
+		{name: "gate", steerWith: "gate", scheduler: corev1.DefaultSchedulerName, workloads: 4},
+		{name: "gate-" + packer, steerWith: "gate", scheduler: packer, workloads: 4, evicts: true},
+		taintsEvicting,
+	}
 )
 
-type tally struct{ moves, onTarget, wasted, held, heldInVain int }
+type tally struct {
+	moves, surges, onTarget int
+	// undone is the part of wasted that cost no restart.
+	wasted, undone   int
+	held, heldInVain int
+}
+
+func (t tally) plus(other tally) tally {
+	t.moves += other.moves
+	t.surges += other.surges
+	t.onTarget += other.onTarget
+	t.wasted += other.wasted
+	t.undone += other.undone
+	t.held += other.held
+	t.heldInVain += other.heldInVain
+	return t
+}
 
 var pool = played.Pool{New: func(ctx context.Context) (*played.Cluster, error) {
 	if _, err := respread.Build(ctx); err != nil {
@@ -91,8 +121,7 @@ func TestLandings(t *testing.T) {
 					got := s.play(w, trial, workloads[trial])
 					t.Logf("%d nodes, %s: %+v", len(s.nodes), trial.name, got)
 					mu.Lock()
-					sum := totals[trial]
-					totals[trial] = tally{sum.moves + got.moves, sum.onTarget + got.onTarget, sum.wasted + got.wasted, sum.held + got.held, sum.heldInVain + got.heldInVain}
+					totals[trial] = totals[trial].plus(got)
 					mu.Unlock()
 				}
 			})
@@ -100,17 +129,27 @@ func TestLandings(t *testing.T) {
 	})
 	for _, trial := range trials {
 		sum := totals[trial]
-		t.Logf("%s: %d moves, %d on a target, %d wasted; %d held", trial.name, sum.moves, sum.onTarget, sum.wasted, sum.held)
-		if sum.moves == 0 {
+		t.Logf("%s: %d moves (%d surges), %d on a target, %d wasted (%d undone); %d held",
+			trial.name, sum.moves, sum.surges, sum.onTarget, sum.wasted, sum.undone, sum.held)
+		switch {
+		case sum.moves == 0:
 			t.Errorf("%s: nothing moved", trial.name)
+		case trial.evicts && sum.surges > 0:
+			t.Errorf("%s: %d moves were surges", trial.name, sum.surges)
+		case !trial.evicts && sum.surges == 0:
+			t.Errorf("%s: no move was a surge", trial.name)
+		}
+	}
+	for _, trial := range []trial{taints, taintsEvicting} {
+		sum := totals[trial]
+		if 100*sum.wasted > mostWastedPercent*max(sum.moves, enoughMoves) {
+			t.Errorf("%s: %d of %d moves were wasted, which is more than %d%%", trial.name, sum.wasted, sum.moves, mostWastedPercent)
 		}
 	}
 	sum := totals[taints]
 	t.Logf("%s: %d of those held would have landed well", taints.name, sum.heldInVain)
-	if moves := max(sum.moves, enoughMoves); 100*sum.wasted > mostWastedPercent*moves {
-		t.Errorf("taints wasted more than %d%% of %d moves", mostWastedPercent, moves)
-	}
-	if good := max(sum.moves-sum.wasted+sum.heldInVain, enoughMoves); 100*sum.heldInVain > mostHeldPercent*good {
+	good := max(sum.moves-sum.wasted+sum.heldInVain, enoughMoves)
+	if 100*sum.heldInVain > mostHeldPercent*good {
 		t.Errorf("taints held more than %d%% of %d moves that would have landed well", mostHeldPercent, good)
 	}
 }
@@ -141,9 +180,16 @@ func (s *site) build(t *testing.T) (*scenario.World, map[trial][]cluster.Workloa
 
 func (s *site) play(w *scenario.World, trial trial, workloads []cluster.Workload) (sum tally) {
 	flags := []string{"--all", "--only-namespaces=" + trial.name, "--steer-with=" + trial.steerWith, "--scheduler-names=" + packer, "--max-moves-per-hour=1000"}
-	log, layouts := w.Once(0, flags...), map[string][]string{}
+	if trial.evicts {
+		flags = append(flags, "--strategy=evict")
+	}
+	log := w.Once(0, flags...)
+	layouts := map[string][]string{}
 	for _, m := range moves(log, workloads, layouts) {
 		sum.moves++
+		if m.surge {
+			sum.surges++
+		}
 		switch {
 		case s.onTarget(m):
 			sum.onTarget++
@@ -152,6 +198,9 @@ func (s *site) play(w *scenario.World, trial trial, workloads []cluster.Workload
 		}
 		if !s.landedWell(m) {
 			sum.wasted++
+			if m.undone {
+				sum.undone++
+			}
 			w.T.Logf("wasted: %s on %v went from %s to %s, and not to a node like %s", m.workload, m.layout, m.from, m.to, m.target)
 		}
 	}
@@ -159,14 +208,15 @@ func (s *site) play(w *scenario.World, trial trial, workloads []cluster.Workload
 		if hold.Reason != "outvoted" {
 			continue
 		}
-		if sum.held++; trial != taints {
+		sum.held++
+		if trial != taints {
 			continue
 		}
-		// A surge is not held, and the scheduler sees it as it does an eviction. Where a last resort
-		// could win it is, but a pod that tolerates the taint can go unsteered. One that is still held counts as good.
-		try := func(how string) []move {
-			only := []string{how, "deployment/" + name[strings.LastIndex(name, "/")+1:], "--namespace=" + trial.name}
-			return moves(w.Once(0, slices.Concat(flags, only)...), workloads, layouts)
+		// The strategy surge tries a move that the default one holds. It too holds one where a last resort could
+		// win, but a pod that tolerates the taint can go unsteered. A move that cannot be tried counts as held in vain.
+		only := []string{"deployment/" + path.Base(name), "--namespace=" + trial.name}
+		try := func(how ...string) []move {
+			return moves(w.Once(0, slices.Concat(flags, how, only)...), workloads, layouts)
 		}
 		tried := try("--strategy=surge")
 		if len(tried) == 0 && strings.Contains(hold.Detail, "tolerates the steering taint") {
