@@ -12,8 +12,8 @@ import (
 )
 
 // largeCluster has 30 pods a node over three zones, in Deployments of 10 with a budget
-// each. The replicas of every stackEvery-th are on one node.
-func largeCluster(nodes, stackEvery int, rules func(i int) []clustertest.Edit) *cluster.Store {
+// each. The replicas of every coLocateEvery-th are on one node.
+func largeCluster(nodes, coLocateEvery int, rules func(i int) []clustertest.Edit) *cluster.Store {
 	var store cluster.Store
 	put := func(c *clustertest.Cluster) {
 		for _, object := range c.Objects {
@@ -28,8 +28,8 @@ func largeCluster(nodes, stackEvery int, rules func(i int) []clustertest.Edit) *
 	for i := range nodes * 3 {
 		var on strings.Builder
 		for replica := range 10 {
-			if stackEvery > 0 && i%stackEvery == 0 {
-				replica = i / stackEvery
+			if coLocateEvery > 0 && i%coLocateEvery == 0 {
+				replica = i / coLocateEvery
 			}
 			fmt.Fprintf(&on, "n%d ", (i*10+replica)%(nodes-nodes%3))
 		}
@@ -65,12 +65,12 @@ func oneGiant(nodes int) *cluster.Store {
 // Each includes indexing the store, as a pass of the loop and a plan from a dump do.
 func BenchmarkPlanner(b *testing.B) {
 	for _, shape := range []struct {
-		name    string
-		build   func(nodes int) *cluster.Store
-		stacked bool
+		name  string
+		build func(nodes int) *cluster.Store
+		moves bool
 	}{
 		{"spread", func(nodes int) *cluster.Store { return largeCluster(nodes, 0, softRule) }, false},
-		{"tenth-stacked", func(nodes int) *cluster.Store { return largeCluster(nodes, 10, softRule) }, true},
+		{"tenth-co-located", func(nodes int) *cluster.Store { return largeCluster(nodes, 10, softRule) }, true},
 		{"affinity", func(nodes int) *cluster.Store { return largeCluster(nodes, 10, hardRules) }, true},
 		{"1000-replicas", oneGiant, true},
 	} {
@@ -80,7 +80,7 @@ func BenchmarkPlanner(b *testing.B) {
 				in := func() Input { return Input{Cluster: store.Snapshot(), Policy: DefaultPolicy(), Now: clustertest.Now} }
 				b.Run("pass", func(b *testing.B) {
 					for b.Loop() {
-						if first := Next(in()).First; (first != nil) != shape.stacked {
+						if first := Next(in()).First; (first != nil) != shape.moves {
 							b.Fatalf("the first move is %+v", first)
 						}
 					}

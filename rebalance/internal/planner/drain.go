@@ -133,6 +133,8 @@ func actionFor(obstacle fact.Obstacle) DrainAction {
 	switch f := obstacle.(type) {
 	case fact.WithoutSurge:
 		return actionFor(f.Obstacle)
+	case fact.ClaimsAreDeleted, fact.SpareClaim:
+		return DrainAsKubectl
 	case fact.QuotaHeldBySurge:
 		return DrainWait
 	case fact.BudgetAllowsNone:
@@ -142,7 +144,7 @@ func actionFor(obstacle fact.Obstacle) DrainAction {
 	}
 	switch obstacle.Why().Code {
 	case reason.Excluded, reason.OptedOut, reason.UnknownController, reason.UnreadableController,
-		reason.RestartsOthers, reason.OtherRevision, reason.OnDelete, reason.Unpredictable:
+		reason.RestartsOthers, reason.OtherRevision, reason.OnDelete:
 		return DrainAsKubectl
 	case reason.MoveInFlight, reason.Rollout, reason.Scaling, reason.Unavailable, reason.BudgetStale:
 		return DrainWait

@@ -186,6 +186,13 @@ func TestADrainEndsSpread(t *testing.T) {
 	}
 }
 
+func TestADrainEvictsWhereOnlyAGonePodMakesRoom(t *testing.T) {
+	c := clustertest.New("n1:a n2:a n3:b")
+	c.Deployment("web", "n1 n3", clustertest.Avoids("web", zone))
+	in := input(c)
+	expectSteps(t, in, drainN1(in), "web-0", "evict n2")
+}
+
 func TestADrainMovesOnePodOfAWorkloadAtATime(t *testing.T) {
 	c := clustertest.New("n1 n2 n3 n4")
 	c.Deployment("web", "n1 n1 n2")

@@ -43,7 +43,7 @@ func addSystemBudget(c *clustertest.Cluster) *policyv1.PodDisruptionBudget {
 	return budget
 }
 
-func shunsSystem(t *corev1.PodTemplateSpec) {
+func avoidsSystem(t *corev1.PodTemplateSpec) {
 	t.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{{TopologyKey: host, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: systemSelector}}
 }
 
@@ -61,10 +61,10 @@ func TestWhatMakesAGroup(t *testing.T) {
 		"a budget over strangers": {true, func(i int, t template) { t.Spec.Containers[0].Image = fmt.Sprint("image", i) }, apart, ""},
 		"other versions":          {true, func(i int, t template) { t.Spec.Containers[0].Image = fmt.Sprint("ceph:", i) }, apart, ""},
 		"shards":                  {true, func(i int, t template) { t.Labels["operator.prometheus.io/shard"] = fmt.Sprint(i) }, apart, ""},
-		"rules for each other":    {false, func(_ int, t template) { shunsSystem(t) }, spread, "their placement rules select each other"},
+		"rules for each other":    {false, func(_ int, t template) { avoidsSystem(t) }, spread, "their placement rules select each other"},
 		"one's rule for the others": {false, func(i int, t template) {
 			if i == 0 {
-				shunsSystem(t)
+				avoidsSystem(t)
 			}
 		}, apart, ""},
 		"a mark": {false, func(i int, t template) {
@@ -141,15 +141,15 @@ func TestMembersWithAZoneEach(t *testing.T) {
 	expect(t, input(c), "mon-a: unavailable")
 }
 
-func TestNoMemberIsStackedForItsGroup(t *testing.T) {
+func TestNoMemberIsCoLocatedForItsGroup(t *testing.T) {
 	c := clustertest.New("n1 n2")
-	addMembers(c, []string{"n1 n2", "n1 n1"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) })
+	addMembers(c, []string{"n1 n2", "n1 n1"}, func(_ int, t *corev1.PodTemplateSpec) { avoidsSystem(t) })
 	expect(t, input(c), "mon-b-0 n1>n2", "mon-a: already-even", "mon-b: already-even")
 }
 
 func TestNoMemberLosesAZoneForItsGroup(t *testing.T) {
 	c := clustertest.New("a1:a a2:a a3:a a4:a b1:b b2:b c1:c c2:c")
-	members := addMembers(c, []string{"a1 b1 c1", "a2 a3 a4"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) })
+	members := addMembers(c, []string{"a1 b1 c1", "a2 a3 a4"}, func(_ int, t *corev1.PodTemplateSpec) { avoidsSystem(t) })
 	members[1].Deployment.Annotations[mark.IgnoreKey] = "true"
 	expect(t, input(c), "mon-a: no-target", "mon-b: no-target")
 }
@@ -165,7 +165,7 @@ func TestABudgetOverOtherProgramsTooMakesNoGroup(t *testing.T) {
 
 func TestEachMemberMayHaveItsPrimary(t *testing.T) {
 	c := clustertest.New("n1 n2")
-	for _, member := range addMembers(c, []string{"n1 n1", "n1 n1"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) }) {
+	for _, member := range addMembers(c, []string{"n1 n1", "n1 n1"}, func(_ int, t *corev1.PodTemplateSpec) { avoidsSystem(t) }) {
 		member.Pods[0].Labels["role"] = "master"
 	}
 	expect(t, input(c), "mon-a-1 n1>n2", "mon-b-1 n1>n2", "mon-a: already-even", "mon-b: already-even")
@@ -174,7 +174,7 @@ func TestEachMemberMayHaveItsPrimary(t *testing.T) {
 func TestAMemberThatGivesNothingUpMovesFirst(t *testing.T) {
 	c := clustertest.New("n1 n2")
 	addMembers(c, []string{"n1", "n1"}, func(i int, t *corev1.PodTemplateSpec) {
-		if shunsSystem(t); i == 0 {
+		if avoidsSystem(t); i == 0 {
 			prefersNodes("n1")(t)
 		}
 	})
@@ -183,7 +183,7 @@ func TestAMemberThatGivesNothingUpMovesFirst(t *testing.T) {
 
 func TestExplainJudgesAPodOfTheNamedMember(t *testing.T) {
 	c := clustertest.New("n1 n2 n3")
-	for _, member := range addMembers(c, []string{"n1", "n1", "n2"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) }) {
+	for _, member := range addMembers(c, []string{"n1", "n1", "n2"}, func(_ int, t *corev1.PodTemplateSpec) { avoidsSystem(t) }) {
 		if got, err := Explain(input(c), member.Ref); err != nil || got.Pod != member.Pods[0].Name || got.Move.Pod != "mon-a-0" {
 			t.Errorf("%s: got %+v, %v", member.Ref, got, err)
 		}
@@ -192,7 +192,7 @@ func TestExplainJudgesAPodOfTheNamedMember(t *testing.T) {
 
 func TestAnExcludedMemberCountsAndStays(t *testing.T) {
 	c := clustertest.New("n1 n2")
-	addMembers(c, []string{"n1", "n1"}, func(_ int, t *corev1.PodTemplateSpec) { shunsSystem(t) })
+	addMembers(c, []string{"n1", "n1"}, func(_ int, t *corev1.PodTemplateSpec) { avoidsSystem(t) })
 	in := input(c)
 	in.Policy.ExcludeSelector = selector("app=mon-a")
 	expect(t, in, "mon-b-0 n1>n2")
@@ -268,15 +268,21 @@ func TestOtherOwners(t *testing.T) {
 	operator := func(s situation) { s.handTo("example.com/v1", "Database", "") }
 	consent := func(s situation) { s.annotate(mark.MovableKey, "true") }
 	expectFates(t, arrange, map[string]fate{
-		"a Rollout at rest":    {argo(healthy), "", ""},
-		"a Rollout not seen":   {argo(`"observedGeneration": "1", "phase": "Healthy", "stableRS": "abc"`), reason.Rollout, "not yet seen"},
-		"a canary":             {argo(`"observedGeneration": "2", "phase": "Paused", "stableRS": "old"`), reason.Rollout, "stable"},
-		"a degraded Rollout":   {argo(`"observedGeneration": "2", "phase": "Degraded", "stableRS": "abc"`), reason.Rollout, "Degraded"},
-		"no such kind":         {func(s situation) { s.handTo("argoproj.io/v1alpha1", "Rollout", ""); consent(s) }, reason.UnknownController, "no such kind"},
-		"a CloneSet at rest":   {kruise("v1alpha1", "CloneSet", claims, rests), "", ""},
-		"a partition":          {kruise("v1alpha1", "CloneSet", "", `"updateRevision": "b", "updatedReplicas": 2, "readyReplicas": 2`), reason.Rollout, "revision b"},
-		"an update in place":   {kruise("v1alpha1", "CloneSet", "", `"updateRevision": "a", "updatedReplicas": 1, "readyReplicas": 2`), reason.Rollout, "1 updated"},
-		"claims that go":       {kruise("v1beta1", "CloneSet", claims, rests), reason.Unpredictable, "deletes the PersistentVolumeClaims"},
+		"a Rollout at rest":  {argo(healthy), "", ""},
+		"a Rollout not seen": {argo(`"observedGeneration": "1", "phase": "Healthy", "stableRS": "abc"`), reason.Rollout, "not yet seen"},
+		"a canary":           {argo(`"observedGeneration": "2", "phase": "Paused", "stableRS": "old"`), reason.Rollout, "stable"},
+		"a degraded Rollout": {argo(`"observedGeneration": "2", "phase": "Degraded", "stableRS": "abc"`), reason.Rollout, "Degraded"},
+		"no such kind":       {func(s situation) { s.handTo("argoproj.io/v1alpha1", "Rollout", ""); consent(s) }, reason.UnknownController, "no such kind"},
+		"a CloneSet at rest": {kruise("v1alpha1", "CloneSet", claims, rests), "", ""},
+		"a partition":        {kruise("v1alpha1", "CloneSet", "", `"updateRevision": "b", "updatedReplicas": 2, "readyReplicas": 2`), reason.Rollout, "revision b"},
+		"an update in place": {kruise("v1alpha1", "CloneSet", "", `"updateRevision": "a", "updatedReplicas": 1, "readyReplicas": 2`), reason.Rollout, "1 updated"},
+		"claims that go":     {kruise("v1beta1", "CloneSet", claims, rests), reason.Unpredictable, "deletes the PersistentVolumeClaims"},
+		"a spare claim": {func(s situation) {
+			kruise("v1alpha1", "CloneSet", claims, rests)(s)
+			spare := &corev1.PersistentVolumeClaim{ObjectMeta: clustertest.Meta("spare")}
+			spare.OwnerReferences = s.Pods[0].OwnerReferences
+			s.cluster.Add(spare)
+		}, reason.Unpredictable, "PersistentVolumeClaim spare"},
 		"Kruise's StatefulSet": {kruise("v1beta1", "StatefulSet", "", rests), "", ""},
 		"Kruise's OnDelete":    {kruise("v1beta1", "StatefulSet", `, "updateStrategy": {"type": "OnDelete"}`, rests), reason.OnDelete, ""},
 		"an operator":          {operator, reason.UnknownController, mark.MovableKey},

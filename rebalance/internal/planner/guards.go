@@ -51,7 +51,7 @@ var guards = []guardGroup{
 		{(*candidate).restartsOthers, always},
 		{(*candidate).otherRevision, always},
 		{(*candidate).needsAttention, always},
-		{(*candidate).losesData, unlessDrain},
+		{(*candidate).leavesSomethingBehind, unlessDrain},
 		{(*candidate).primary, unlessDrain},
 		{(*candidate).unusableStrategy, always},
 		{(*candidate).soleReplica, unlessDrain},
@@ -71,7 +71,7 @@ var guards = []guardGroup{
 	// Will the replacement be created, fit on a better node, and get there?
 	{guards: []guard{
 		{(*candidate).unpredictable, unlessDrain},
-		{(*candidate).freshClaims, always},
+		{(*candidate).otherClaims, always},
 		{(*candidate).admission, always},
 		{(*candidate).findTargets, always},
 		{(*candidate).badNodeRisk, unlessDrain},

@@ -3,6 +3,7 @@ package planner
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/respread/respread/rebalance/internal/cluster/localdata"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
@@ -83,12 +84,16 @@ func (c *candidate) needsAttention() fact.Obstacle {
 	return nil
 }
 
-func (c *candidate) losesData() fact.Obstacle {
+// leavesSomethingBehind finds data or hardware that cannot follow the pod.
+func (c *candidate) leavesSomethingBehind() fact.Obstacle {
 	if c.movable {
 		return nil
 	}
 	if volume := c.HostData(); volume != "" {
 		return fact.DataOnNode{Pod: c.Victim.Name, Volume: volume, Node: c.Source.Name}
+	}
+	if volume := c.Victim.LocalVolume(localdata.Device); volume != "" {
+		return fact.UsesDevice{Pod: c.Victim.Name, Volume: volume, Node: c.Source.Name}
 	}
 	if volume := c.ScratchData(); volume != "" {
 		return fact.DataInEmptyDir{Pod: c.Victim.Name, Volume: volume}
@@ -113,9 +118,13 @@ func (c *candidate) soleReplica() fact.Obstacle {
 
 func (c *candidate) unpredictable() fact.Obstacle { return fact.From(c.Unpredictable()) }
 
-func (c *candidate) freshClaims() fact.Obstacle {
+// otherClaims finds a replacement that would not use the PersistentVolumeClaims by which its nodes are judged.
+func (c *candidate) otherClaims() fact.Obstacle {
 	if c.owner.FreshClaims {
 		return fact.ClaimsAreDeleted{Pod: c.Victim.Name}
+	}
+	if claim := c.planner.Cluster.SpareClaim(c.owner); claim != "" {
+		return fact.SpareClaim{Pod: c.Victim.Name, Claim: claim}
 	}
 	return nil
 }
@@ -126,8 +135,13 @@ func (c *candidate) admission() fact.Obstacle {
 		return fact.From(c.Refusal(scheduling.Gone))
 	}
 	why := c.Refusal(scheduling.Released)
-	if why.Code == reason.QuotaExceeded && c.planner.surgeMayHoldQuota(c.Victim.Namespace) {
+	switch {
+	case why.Code == reason.QuotaExceeded && c.planner.surgeMayHoldQuota(c.Victim.Namespace):
 		return fact.QuotaHeldBySurge{Refusal: why}
+	case why.Code == reason.Unpredictable && c.mustLeave():
+		// The surge finds out, and costs nothing if it fails.
+		return nil
+	default:
+		return fact.From(why)
 	}
-	return fact.From(why)
 }

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/state"
 )
@@ -76,7 +74,7 @@ func (p *planner) risk(w *cluster.Workload) Risk {
 	if w.Members()[0] != w {
 		return Risk{}
 	}
-	zones := p.cluster.Level(corev1.LabelTopologyZone)
+	zones := p.cluster.Zones()
 	risk := Risk{Workload: w.Ref, OnOneNode: true, InOneZone: len(zones.Names) > 1}
 	var first *cluster.Host
 	desired := 0

@@ -94,10 +94,17 @@ func TestStatefulSetsThatNeedConsent(t *testing.T) {
 	})
 }
 
+func (s situation) mountDevice(path string) {
+	s.mountHostPath(false)
+	s.eachPod(func(pod *corev1.Pod) { pod.Spec.Volumes[0].HostPath.Path = path })
+}
+
 func TestMarksOnPods(t *testing.T) {
 	const karpenter, movable, leaderWorker = "karpenter.sh/do-not-disrupt", mark.MovableKey, "leaderworkerset.sigs.k8s.io/"
 	expectFates(t, arrange, map[string]fate{
 		"a hostPath names consent":    {func(s situation) { s.mountHostPath(false) }, reason.HostPath, movable},
+		"a device":                    {func(s situation) { s.mountDevice("/dev/ttyUSB0") }, reason.HostPath, "uses a device"},
+		"a device with consent":       {func(s situation) { s.mountDevice("/dev/ttyUSB0"); s.annotate(movable, "true") }, "", ""},
 		"a hostPath with consent":     {func(s situation) { s.mountHostPath(false); s.annotate(movable, "true") }, "", ""},
 		"consent lifts no opt-out":    {func(s situation) { s.annotate(movable, "true"); s.markNamespace(mark.IgnoreKey, "true") }, reason.OptedOut, "namespace"},
 		"consent lifts no budget":     {func(s situation) { s.annotate(movable, "true"); s.cluster.Budget("pdb", s.Workload, 0) }, reason.BudgetExhausted, "pdb"},

@@ -7,6 +7,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/state"
 )
 
 const (
@@ -36,6 +37,10 @@ func (c *candidate) findTargets() fact.Obstacle {
 
 // searchAnyNode is for a pod that must leave. Any node in service on which it would run is better than none.
 func (c *candidate) searchAnyNode() {
+	if c.strategy == state.Evict {
+		// The replacement may have to wait until the old pod is gone, as it would in any drain.
+		c.checkAt(scheduling.Gone)
+	}
 	c.takesAnyNode = true
 	c.search()
 }

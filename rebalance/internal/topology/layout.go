@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
@@ -76,9 +77,7 @@ func (l *Layout) count(members []*cluster.Workload) {
 
 // level returns the level of a key, and adds it if it is new.
 func (l *Layout) level(key string) *Level {
-	if key == corev1.LabelHostname {
-		key = nodeset.EachNode
-	}
+	key = levelKey(key)
 	for i := range l.levels {
 		if l.levels[i].Key == key {
 			return &l.levels[i]
@@ -87,8 +86,25 @@ func (l *Layout) level(key string) *Level {
 	// Past its length, the slice may still hold a level of an earlier count.
 	last := len(l.levels)
 	l.levels = slices.Grow(l.levels, 1)[:last+1]
-	l.levels[last].reset(l.cluster.Level(key))
-	return &l.levels[last]
+	level := &l.levels[last]
+	if key == corev1.LabelTopologyZone {
+		level.reset(l.cluster.Zones())
+	} else {
+		level.reset(l.cluster.Level(key))
+	}
+	return level
+}
+
+// levelKey gives one key to all topology keys that mean the node, and one to all that mean the zone.
+func levelKey(key string) string {
+	switch {
+	case key == corev1.LabelHostname:
+		return nodeset.EachNode
+	case mark.IsZoneKey(key):
+		return corev1.LabelTopologyZone
+	default:
+		return key
+	}
 }
 
 // Add counts n more replicas on a node, or fewer if n is negative. A nil node changes nothing.

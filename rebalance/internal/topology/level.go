@@ -92,16 +92,13 @@ func (v *Level) gain(source, target, total int) int {
 // Tolerance is the largest difference that is left alone between a domain of a topology key
 // that has that many of a workload's, or its group's, total replicas, and another domain.
 func Tolerance(w *cluster.Workload, key string, replicas, total int) int {
-	if key == nodeset.EachNode {
-		key = corev1.LabelHostname
-	}
 	var level Level
 	for _, member := range w.SpreadUnit().Members {
 		if len(member.Replicas) == 0 {
 			continue
 		}
 		for _, skew := range member.Replicas[0].Skews {
-			if skew.Key == key {
+			if levelKey(skew.Key) == levelKey(key) {
 				level.limitSkew(skew.Max)
 			}
 		}

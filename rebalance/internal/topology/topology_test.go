@@ -65,3 +65,17 @@ func TestARecountKeepsNothingOfTheWorkloadBefore(t *testing.T) {
 		t.Errorf("after the recount the layout is %+v", l)
 	}
 }
+
+func TestTheOlderZoneLabelNamesTheSameLevel(t *testing.T) {
+	c := clustertest.New("n1 n2 n3")
+	for node, zone := range map[string]string{"n1": "a", "n2": "a", "n3": "b"} {
+		c.Nodes[node].Labels[corev1.LabelFailureDomainBetaZone] = zone
+	}
+	w := c.Deployment("web", "n1 n2", clustertest.Spreads(corev1.LabelFailureDomainBetaZone, 1, corev1.ScheduleAnyway))
+	snapshot := c.Snapshot()
+	l := Of(scheduling.New(snapshot), snapshot.Workload(w.Ref), nil)
+	got := l.Imbalances(snapshot.Host("n1"), snapshot.Host("n3"))
+	if len(got) != 1 || got[0].Fuller.String() != "zone a" {
+		t.Errorf("the imbalances are %v", got)
+	}
+}

@@ -62,7 +62,9 @@ type (
 	OnDelete         struct{}
 	DataOnNode       struct{ Pod, Volume, Node string }
 	DataInEmptyDir   struct{ Pod, Volume string }
+	UsesDevice       struct{ Pod, Volume, Node string }
 	ClaimsAreDeleted struct{ Pod string }
+	SpareClaim       struct{ Pod, Claim string }
 	Primary          struct{ Pod, Mark string }
 )
 
@@ -91,7 +93,15 @@ func (f DataOnNode) Why() reason.Why {
 }
 
 func (f DataInEmptyDir) Why() reason.Why {
-	return reason.EmptyDir.Because("pod %s has no PersistentVolumeClaim and can write to %s, so its data would be lost%s", f.Pod, f.Volume, toAllow)
+	return reason.EmptyDir.Because("pod %s keeps data in %s, which would be lost%s", f.Pod, f.Volume, toAllow)
+}
+
+func (f UsesDevice) Why() reason.Why {
+	return reason.HostPath.Because("pod %s uses a device of node %s through hostPath volume %s, and another node may lack it%s", f.Pod, f.Node, f.Volume, toAllow)
+}
+
+func (f SpareClaim) Why() reason.Why {
+	return reason.Unpredictable.Because("its controller may give the replacement of pod %s the spare PersistentVolumeClaim %s", f.Pod, f.Claim)
 }
 
 func (f ClaimsAreDeleted) Why() reason.Why {
