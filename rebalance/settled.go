@@ -35,7 +35,7 @@ func (s *Snapshot) Unsettled(policy Policy, chosen func(state.Workload) bool) []
 	in := s.input(policy)
 	for _, w := range s.cluster.Workloads {
 		if in.Critical(w) {
-			note(w.Ref, stillChanging(w))
+			note(w.Ref, s.shortfall(w))
 		}
 	}
 	plan := s.Plan(policy)
@@ -50,16 +50,12 @@ func (s *Snapshot) Unsettled(policy Policy, chosen func(state.Workload) bool) []
 	return sentences
 }
 
-// stillChanging says why a workload's layout is not final, or is "".
-func stillChanging(w *cluster.Workload) string {
-	ready := 0
-	for _, pod := range w.Replicas {
-		if pod.Ready {
-			ready++
-		}
+// shortfall says how many replicas a workload lacks, or is "".
+func (s *Snapshot) shortfall(w *cluster.Workload) string {
+	available := s.cluster.AvailableReplicas(w, s.now)
+	wanted := max(w.Desired, len(w.Replicas))
+	if available >= wanted {
+		return ""
 	}
-	if wanted := max(w.Desired, len(w.Replicas)); ready < wanted {
-		return fmt.Sprintf("%d of %d replicas are Ready", ready, wanted)
-	}
-	return ""
+	return fmt.Sprintf("%d of %d replicas are available", available, wanted)
 }

@@ -70,11 +70,11 @@ func (j *Journal) SuspensionsInForce(now time.Time) []Suspension {
 	return inForce
 }
 
-// LongestSuspension returns the suspension in force that ends last, or nil.
+// LongestSuspension returns the suspension in force that ends last, or nil. Of equals it takes the newest.
 func (j *Journal) LongestSuspension(now time.Time) *Suspension {
 	var longest *Suspension
 	for _, suspension := range j.SuspensionsInForce(now) {
-		if longest == nil || suspension.outlasts(*longest) {
+		if longest == nil || !longest.outlasts(suspension) {
 			longest = &suspension
 		}
 	}

@@ -1,14 +1,13 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/respread/respread/cmd/respread/internal/config"
+	"github.com/respread/respread/cmd/respread/internal/render"
 )
 
-func newCheckSettingsCommand() *cobra.Command {
+func newCheckSettingsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check-settings",
 		Short: "Check the settings as run would, without a cluster",
@@ -19,8 +18,10 @@ The chart runs it before an install or upgrade.`,
 		Args:    cobra.NoArgs,
 		// The settings are loaded before any command runs, and this one has a flag for each of them.
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "The settings are valid.")
-			return err
+			p := render.NewPrinter(cmd.OutOrStdout())
+			p.Text("The settings are valid.")
+			p.Text("Policy: %s.", describeUnusual(a.settings.Published()))
+			return p.Err()
 		},
 	}
 	config.AddFlags(cmd, config.Policy, config.Run)

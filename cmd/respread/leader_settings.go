@@ -116,6 +116,15 @@ func describeDeclined(declined []config.Difference) string {
 	return strings.Join(parts, ", ")
 }
 
+// describeUnusual names only the settings that are not at their default.
+func describeUnusual(published map[string]string) string {
+	unusual := config.Unusual(published)
+	if len(unusual) == 0 {
+		return "the defaults"
+	}
+	return describeSettings(unusual)
+}
+
 func describeSettings(values map[string]string) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -93,6 +93,15 @@ func TestTheJournalInADumpCounts(t *testing.T) {
 	}
 }
 
+func TestPlanShowsWhatWouldMoveAfterASuspension(t *testing.T) {
+	isolate(t)
+	d := smallDump()
+	fmt.Fprint(d, `---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: respread},
+ data: {journal: '{"format":2,"suspensions":[{"reason":"freeze","since":"2020-03-01T09:00:00Z"}]}'}}`)
+	golden(t, "plan-suspended.txt", invoke(t, "plan", "-f", d.file(t)).want(t, 0, "Afterwards: 1 move for 1 workload.").out)
+}
+
 func TestInspectionErrors(t *testing.T) {
 	isolate(t)
 	dump := smallDump().file(t)

@@ -75,7 +75,7 @@ in that order of precedence.`,
 		newSuspendCommand(a),
 		newResumeCommand(a),
 		newCleanupCommand(a),
-		newCheckSettingsCommand(),
+		newCheckSettingsCommand(a),
 		newVersionCommand(),
 	} {
 		cmd.ValidArgsFunction = cobra.NoFileCompletions

@@ -103,7 +103,7 @@ func TestATypoInTheSettingsLeavesTheControlsWorking(t *testing.T) {
 	}
 	server.wantSuspended(t, "last")
 	t.Setenv("RESPREAD_WINDOWS", "Sat Europe/Berlin")
-	invoke(t, "check-settings").want(t, 0, "The settings are valid.")
+	invoke(t, "check-settings").want(t, 0, `Policy: windows="Sat Europe/Berlin".`)
 }
 
 func TestHelpVersionAndCompletionIgnoreBadSettings(t *testing.T) {

@@ -75,6 +75,7 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 	}
 	s.Log = a.log
 	s.History = &state.History{Path: s.State, MaxAge: s.HistoryMaxAge, MaxMoves: s.HistoryMaxMoves, Log: a.log}
+	s.Publish = a.settingsToPublish(cluster)
 	return rebalance.Run(ctx, cluster, s.Options)
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/respread/respread/cmd/respread/internal/config"
 	"github.com/respread/respread/cmd/respread/internal/render"
 	"github.com/respread/respread/state"
 )
@@ -127,15 +126,10 @@ func (s *status) summary(now time.Time) (rows [][]render.Cell) {
 	return rows
 }
 
-// describeSettings names only those that are not at their default. JSON and YAML have them all.
 func (s *status) describeSettings() string {
-	unusual := config.Unusual(s.Settings.Values)
-	text := describeSettings(unusual)
-	switch {
-	case len(s.Settings.Values) == 0:
+	text := describeUnusual(s.Settings.Values)
+	if len(s.Settings.Values) == 0 {
 		text = "too large to publish"
-	case len(unusual) == 0:
-		text = "the defaults"
 	}
 	if s.Settings.NoSurge {
 		text += "; no RBAC permission to surge"

@@ -48,7 +48,10 @@ func Load(commandFlags *pflag.FlagSet) (Settings, error) {
 	path := v.GetString(fileSetting)
 	file, err := readFile(path)
 	if err != nil {
-		return Settings{}, fmt.Errorf(`config file %s: %w (to do without the file, give --config "")`, path, err)
+		if !judgesTheCluster(flags) {
+			err = fmt.Errorf(`%w (to do without the file, give --config "")`, err)
+		}
+		return Settings{}, fmt.Errorf("config file %s: %w", path, err)
 	}
 	// The file is checked whole, so that a fault does not lie hidden under a flag.
 	faults := checkFile(path, file)
@@ -95,17 +98,19 @@ func Load(commandFlags *pflag.FlagSet) (Settings, error) {
 
 // isNeeded reports whether a fault in a setting must stop the command that has these flags.
 func isNeeded(flags *pflag.FlagSet, name string) bool {
-	judgesTheCluster := flags.Lookup("all") != nil
 	switch name {
 	case "kubeconfig", "context", "lock-namespace":
 		return true
 	case "": // It may be a misspelt limit.
-		return judgesTheCluster
+		return judgesTheCluster(flags)
 	case "state", "log-format", "log-level":
-		return judgesTheCluster || flags.Changed(name)
+		return judgesTheCluster(flags) || flags.Changed(name)
 	}
 	return flags.Lookup(name) != nil
 }
+
+// judgesTheCluster reports whether a command has the flags of the scope Policy.
+func judgesTheCluster(flags *pflag.FlagSet) bool { return flags.Lookup("all") != nil }
 
 func checkFile(path string, file map[string]any) []fault {
 	table := new(Settings).table()

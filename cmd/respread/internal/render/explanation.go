@@ -48,12 +48,14 @@ func (p *Printer) verdicts(verdicts []rebalance.Verdict) {
 		} else if !v.Fits {
 			verdict.Style = Yellow
 		}
-		if alike++; len(verdicts) <= mostNodes || alike <= mostForReason {
+		alike++
+		if len(verdicts) <= mostNodes || alike <= mostForReason {
 			rows = append(rows, append(Row(v.Node, cmp.Or(v.Zone, "-"), strconv.Itoa(v.Replicas)), verdict, Cell{Text: v.Message}))
 		} else {
 			hidden++
 		}
-		if last := i+1 == len(verdicts) || verdicts[i+1].Reason != v.Reason; last {
+		lastOfItsReason := i+1 == len(verdicts) || verdicts[i+1].Reason != v.Reason
+		if lastOfItsReason {
 			if len(verdicts) > mostNodes && alike > mostForReason {
 				rows = append(rows, append(Row(plural(alike-mostForReason, "more node"), "", ""), verdict, Cell{}))
 			}

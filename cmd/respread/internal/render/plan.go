@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/respread/respread/rebalance"
@@ -13,18 +12,16 @@ import (
 func (p *Printer) Plan(plan rebalance.Plan, notes []string) {
 	var held []rebalance.Hold
 	var singles []state.Workload
-	pictured := map[state.Workload]bool{}
-	for _, move := range plan.Moves {
-		pictured[move.Workload] = true
-	}
-	moving := len(pictured)
+	pictured := movingWorkloads(plan.Moves)
 	for _, hold := range plan.Holds {
 		if hold.Reason == reason.SingleReplica {
 			singles = append(singles, hold.Workload)
 			continue
 		}
 		held = append(held, hold)
-		pictured[hold.Workload] = pictured[hold.Workload] || hold.Reason != reason.AlreadyEven
+		if hold.Reason != reason.AlreadyEven {
+			pictured[hold.Workload] = true
+		}
 	}
 
 	if plan.Stopped != "" {
@@ -32,32 +29,67 @@ func (p *Printer) Plan(plan rebalance.Plan, notes []string) {
 	}
 	p.moves(plan.Moves)
 	p.holds(held, singles)
+	later := laterMoves(plan)
+	p.movesUnder("Moves once no suspension or window is in the way", later)
 	p.pictures(plan.Layouts, pictured)
 	p.notes(notes)
 
 	p.paragraph()
-	summary := "Nothing to move."
-	if plan.Stopped != "" {
-		summary = "Nothing can move now."
-	}
-	if moving > 0 {
-		summary = fmt.Sprintf("%s for %s. Next: respread run --once, with the same settings.", plural(len(plan.Moves), "move"), plural(moving, "workload"))
-	}
-	p.Styled(Bold, "%s", summary)
+	p.Styled(Bold, "%s", planSummary(plan, later))
 	p.passedOver(plan.NotCritical)
+}
+
+func movingWorkloads(moves []rebalance.Move) map[state.Workload]bool {
+	moving := map[state.Workload]bool{}
+	for _, move := range moves {
+		moving[move.Workload] = true
+	}
+	return moving
+}
+
+// laterMoves returns those of the workloads that can move only after a suspension, or in their window.
+func laterMoves(plan rebalance.Plan) []rebalance.Move {
+	if plan.Afterwards == nil {
+		return nil
+	}
+	movesNow := movingWorkloads(plan.Moves)
+	var later []rebalance.Move
+	for _, move := range plan.Afterwards.Moves {
+		if !movesNow[move.Workload] {
+			later = append(later, move)
+		}
+	}
+	return later
+}
+
+func planSummary(plan rebalance.Plan, later []rebalance.Move) string {
+	count := func(moves []rebalance.Move) string {
+		return plural(len(moves), "move") + " for " + plural(len(movingWorkloads(moves)), "workload")
+	}
+	switch {
+	case len(plan.Moves) > 0:
+		return count(plan.Moves) + ". Next: respread run --once, with the same settings."
+	case len(later) > 0:
+		return "Nothing can move now. Afterwards: " + count(later) + "."
+	case plan.Stopped != "":
+		return "Nothing can move now."
+	}
+	return "Nothing to move."
 }
 
 func stopped(plan rebalance.Plan) string {
 	return "Stopped: " + plan.Stopped + "."
 }
 
-// moves writes a row for each move, with as many columns as fit on its line.
-func (p *Printer) moves(moves []rebalance.Move) {
+func (p *Printer) moves(moves []rebalance.Move) { p.movesUnder("Moves, in order", moves) }
+
+// movesUnder writes a row for each move, with as many columns as fit on its line.
+func (p *Printer) movesUnder(heading string, moves []rebalance.Move) {
 	const most, essential = 100, 4
 	if len(moves) == 0 {
 		return
 	}
-	p.heading("Moves, in order")
+	p.heading("%s", heading)
 	header := []string{"#", "WORKLOAD", "FROM", "TO", "HOW", "POD", "WHY"}
 	widths := make([]int, len(header))
 	rows := [][]Cell{Row(header...)}
