@@ -26,6 +26,10 @@ type Audit struct {
 type Report struct {
 	Audit
 	Plan Plan
+	// Down lists the workloads that have no available replica now.
+	Down []state.Workload
+	// Partial is true for a dump that lacks pods or nodes, so that no failure can be called harmless.
+	Partial bool
 	// Layouts has one for each workload that was audited, or for its group.
 	Layouts []Layout
 	// Recent holds the journal's moves of those workloads, the newest first.
@@ -54,77 +58,96 @@ const (
 	SeverityLow    = audit.Low
 )
 
-// The codes of findings, which docs/reference/audit.md describes.
+// The codes of the findings that a report shows in a way of their own.
 const (
 	FindingNodeDown           = audit.NodeDown
+	FindingUnreadyReplicas    = audit.UnreadyReplicas
 	FindingCoLocated          = audit.CoLocated
 	FindingMajorityInOnePlace = audit.MajorityInOnePlace
-	FindingCannotReschedule   = audit.CannotReschedule
-	FindingSingleReplica      = audit.SingleReplica
-	FindingAllOnSpot          = audit.AllOnSpot
-	FindingUnknownTopologyKey = audit.UnknownTopologyKey
-	FindingNoSpreadRule       = audit.NoSpreadRule
-	FindingNeverFailsOver     = audit.NeverFailsOver
-	FindingSlowFailover       = audit.SlowFailover
-	FindingNoBudget           = audit.NoBudget
-	FindingBudgetBlocksAll    = audit.BudgetBlocksAll
-	FindingOverlappingBudgets = audit.OverlappingBudgets
 )
 
 // Severities lists the severities, the worst first.
 func Severities() []Severity { return audit.Severities() }
 
-// Audit judges the critical workloads of one namespace, or of all if that is "".
-func (s *Snapshot) Audit(policy Policy, namespace string) Audit {
-	return s.Report(policy, namespace).Audit
-}
-
-// Report is Audit with the plan, the layouts and the recent moves.
+// Report audits the critical workloads of one namespace, or of all if that is "".
 func (s *Snapshot) Report(policy Policy, namespace string) Report {
 	in := s.input(policy)
-	return s.report(policy, s.PlanIn(policy, namespace), func(w *cluster.Workload) bool {
-		return (namespace == "" || w.Ref.Namespace == namespace) && w.Desired > 0 && !w.Deleting && in.Critical(w)
-	})
+	wanted := func(w *cluster.Workload) bool {
+		if namespace != "" && w.Ref.Namespace != namespace {
+			return false
+		}
+		return w.Desired > 0 && !w.Deleting && in.Critical(w)
+	}
+	return s.report(policy, s.PlanIn(policy, namespace), wanted)
 }
 
 // ReportOn is Report for one workload and its group, judged as if it were critical. Without a kind, the name may be a group's too.
-func (s *Snapshot) ReportOn(policy Policy, workload state.Workload) (Report, error) {
-	ref, err := s.Find(workload)
-	found := s.cluster.Workload(ref)
+func (s *Snapshot) ReportOn(policy Policy, ref state.Workload) (Report, error) {
+	found, err := s.findWorkloadOrGroup(ref)
 	if err != nil {
-		i := slices.IndexFunc(s.cluster.Workloads, func(w *cluster.Workload) bool {
-			return w.Group != nil && workload == state.Workload{Namespace: w.Ref.Namespace, Name: w.Group.Name}
-		})
-		if i < 0 {
-			return Report{}, err
-		}
-		found = s.cluster.Workloads[i]
+		return Report{}, err
 	}
-	wanted := func(w *cluster.Workload) bool { return w == found || w.Group != nil && w.Group == found.Group }
 	if !s.input(policy).Critical(found) {
-		policy.All, policy.OnlyNamespaces, policy.ExcludeNamespaces, policy.ExcludeSelector = true, []string{found.Ref.Namespace}, nil, nil
+		policy.All = true
+		policy.OnlyNamespaces = []string{found.Ref.Namespace}
+		policy.ExcludeNamespaces = nil
+		policy.ExcludeSelector = nil
 	}
+	members := found.Members()
+	isMember := func(w *cluster.Workload) bool { return slices.Contains(members, w) }
+	isOther := func(ref state.Workload) bool { return !isMember(s.cluster.Workload(ref)) }
 	plan := s.Plan(policy)
 	plan.NotCritical = 0
-	plan.Moves = slices.DeleteFunc(plan.Moves, func(m Move) bool { return !wanted(s.cluster.Workload(m.Workload)) })
-	plan.Holds = slices.DeleteFunc(plan.Holds, func(h Hold) bool { return !wanted(s.cluster.Workload(h.Workload)) })
-	plan.Layouts = slices.DeleteFunc(plan.Layouts, func(l Layout) bool { return !wanted(s.cluster.Workload(l.Workload)) })
-	report := s.report(policy, plan, wanted)
+	plan.Moves = slices.DeleteFunc(plan.Moves, func(m Move) bool { return isOther(m.Workload) })
+	plan.Holds = slices.DeleteFunc(plan.Holds, func(h Hold) bool { return isOther(h.Workload) })
+	plan.Layouts = slices.DeleteFunc(plan.Layouts, func(l Layout) bool { return isOther(l.Workload) })
+
+	report := s.report(policy, plan, isMember)
 	if group := found.Group; group != nil {
 		report.Notes = append(report.Notes, fmt.Sprintf("The group %s has %d members: %s.", group.Name, len(group.Members), group.Why))
 	}
 	return report, nil
 }
 
+// findWorkloadOrGroup returns the workload of that name, or else the first member of the group of that name.
+func (s *Snapshot) findWorkloadOrGroup(ref state.Workload) (*cluster.Workload, error) {
+	found, err := s.Find(ref)
+	if err == nil {
+		return s.cluster.Workload(found), nil
+	}
+	for _, w := range s.cluster.Workloads {
+		if ref.Kind == "" && w.Ref.Namespace == ref.Namespace && w.Group != nil && w.Group.Name == ref.Name {
+			return w, nil
+		}
+	}
+	return nil, err
+}
+
 func (s *Snapshot) report(policy Policy, plan Plan, wanted func(*cluster.Workload) bool) Report {
-	workloads := slices.DeleteFunc(slices.Clone(s.cluster.Workloads), func(w *cluster.Workload) bool { return !wanted(w) })
+	var workloads []*cluster.Workload
+	for _, w := range s.cluster.Workloads {
+		if wanted(w) {
+			workloads = append(workloads, w)
+		}
+	}
 	result := audit.Run(s.input(policy), plan, workloads)
 	report := Report{
-		Audit: Audit{Time: s.now.UTC().Truncate(time.Second), Workloads: len(workloads), Losses: result.Losses, Findings: result.Findings, NotCritical: plan.NotCritical},
-		Plan:  plan, Layouts: result.Layouts, Notes: result.Notes,
+		Audit: Audit{
+			Time:        s.now.UTC().Truncate(time.Second),
+			Workloads:   len(workloads),
+			Losses:      result.Losses,
+			Findings:    result.Findings,
+			NotCritical: plan.NotCritical,
+		},
+		Plan:    plan,
+		Down:    result.Down,
+		Partial: result.Partial,
+		Layouts: result.Layouts,
+		Notes:   result.Notes,
 	}
 	for _, move := range slices.Backward(s.journal.Recent) {
-		if w := s.cluster.Workload(move.Workload); w != nil && wanted(w) {
+		w := s.cluster.Workload(move.Workload)
+		if w != nil && wanted(w) {
 			report.Recent = append(report.Recent, move)
 		}
 	}

@@ -66,20 +66,29 @@ func (in *auditing) run(cmd *cobra.Command, name string) error {
 	r := render.Report{Nodes: in.snapshot.Nodes(), MinSeverity: in.minSeverity, Fixes: in.fixes}
 	if name == "" {
 		r.Report = in.snapshot.Report(in.settings.Policy, *in.kube.Namespace)
-	} else if r.Report, err = in.reportOn(name); err != nil {
-		return err
+	} else {
+		r.Report, err = in.reportOn(name)
+		if err != nil {
+			return err
+		}
 	}
 	r.Notes = append(r.Notes, in.notes...)
-	if r.Cluster, err = in.describeCluster(len(r.Nodes)); err != nil {
+	r.Cluster, err = in.describeCluster(len(r.Nodes))
+	if err != nil {
 		return err
 	}
 	if err := in.write(cmd, r, name != ""); err != nil {
 		return err
 	}
-	if in.failOn != "" && slices.ContainsFunc(r.Findings, func(f rebalance.Finding) bool { return !f.Accepted && f.Severity.AtLeast(in.failOn) }) {
+	if slices.ContainsFunc(r.Findings, in.fails) {
 		return errBadVerdict
 	}
 	return nil
+}
+
+// fails reports whether a finding is as bad as --fail-on.
+func (in *auditing) fails(f rebalance.Finding) bool {
+	return in.failOn != "" && !f.Accepted && f.Severity.AtLeast(in.failOn)
 }
 
 // reportOn also takes a name as the audit prints it, with the namespace in place of the kind.

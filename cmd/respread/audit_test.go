@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -44,6 +45,55 @@ func TestANodeThatIsDownComesFirstAndFails(t *testing.T) {
 	d.WriteString("---\n{apiVersion: v1, kind: Node, metadata: {name: n1}, status: {conditions: [{type: Ready, status: Unknown}]}}")
 	if got := invoke(t, "audit", "--fail-on", "high", "-f", d.file(t)).want(t, 1, "node-down"); !strings.HasPrefix(got.out, "Node n1 is down") {
 		t.Errorf("got:\n%s", got.out)
+	}
+}
+
+func TestTheVerdictGivesNoFalseComfort(t *testing.T) {
+	const comfort = "No single node failure would take out a workload."
+	const deadNode = "---\n{apiVersion: v1, kind: Node, metadata: {name: %s}, status: {conditions: [{type: Ready, status: Unknown}]}}\n"
+	healthy := func(d *sampleDump) {
+		d.node("n1", "a", "")
+		d.node("n2", "a", "")
+		d.deployment("kube-system", "web", "", "n1", "n2")
+	}
+	for name, c := range map[string]struct {
+		build func(*sampleDump)
+		want  string
+	}{
+		"all is well": {healthy, comfort},
+		"a node with no replica is down": {func(d *sampleDump) {
+			healthy(d)
+			fmt.Fprintf(d, deadNode, "n3")
+		}, comfort},
+		"every-node-is-down": {func(d *sampleDump) {
+			d.deployment("kube-system", "web", "", "n1", "n2")
+			fmt.Fprintf(d, deadNode, "n1")
+			fmt.Fprintf(d, deadNode, "n2")
+		}, "kube-system/web has no available replica now."},
+		"85 nodes with 2 pods": {func(d *sampleDump) {
+			healthy(d)
+			for i := range 83 {
+				d.node(fmt.Sprint("empty", i), "a", "")
+			}
+		}, "The dump lacks pods or nodes"},
+		"the node of a replica is not in the dump": {func(d *sampleDump) {
+			healthy(d)
+			d.deployment("kube-system", "api", "", "n8", "n9")
+		}, "The dump lacks pods or nodes"},
+		"a high finding": {func(d *sampleDump) {
+			healthy(d)
+			d.deployment("kube-system", "api", "nodeSelector: {pool: gone}", "n1", "n2")
+		}, "kube-system/api is at risk: cannot-reschedule"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			isolate(t)
+			var d sampleDump
+			c.build(&d)
+			got := invoke(t, "audit", "-f", d.file(t)).want(t, 0, c.want).out
+			if c.want != comfort && strings.Contains(got, "No single") {
+				t.Errorf("got:\n%s", got)
+			}
+		})
 	}
 }
 

@@ -32,8 +32,8 @@ func newWhatIfCommand(a *app) *cobra.Command {
 	cmd.AddCommand(
 		newEventCommand(a, rebalance.Drain, &cobra.Command{
 			Short: "Forecast kubectl drain: what goes down, stays Pending or blocks it",
-			Long: `Cordon the nodes on paper, evict their pods as the PodDisruptionBudgets allow,
-and place the replacements on the nodes that are left.` + whatIfExits,
+			Long: `In a simulation, cordon the nodes, evict their pods as the
+PodDisruptionBudgets allow, and place the replacements on the nodes that are left.` + whatIfExits,
 			Example: `  respread what-if drain node/worker-1
 
   # A rolling upgrade of one pool: each node is drained, and then uncordoned
@@ -41,8 +41,8 @@ and place the replacements on the nodes that are left.` + whatIfExits,
 		}),
 		newEventCommand(a, rebalance.Lose, &cobra.Command{
 			Short: "Forecast a failure: what goes down, and whether and when it comes back",
-			Long: `Let the nodes die on paper, and place the replacements of their pods on the
-nodes that are left.` + whatIfExits,
+			Long: `In a simulation, let the nodes die, and place the replacements of their pods on
+the nodes that are left.` + whatIfExits,
 			Example: `  respread what-if lose zone/eu-1a
 
   # All spot nodes at once
@@ -59,7 +59,9 @@ nodes that are left.` + whatIfExits,
 func newEventCommand(a *app, event rebalance.Event, cmd *cobra.Command) *cobra.Command {
 	in := &inspection{app: a}
 	question := rebalance.Question{Event: event}
-	cmd.Use, cmd.Args, cmd.ValidArgsFunction = string(event)+" [TARGET...]", noStrayFiles, cobra.NoFileCompletions
+	cmd.Use = string(event) + " [TARGET...]"
+	cmd.Args = noStrayFiles
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, targets []string) error {
 		question.Targets = targets
 		if err := question.Validate(); err != nil {
@@ -75,10 +77,13 @@ func newEventCommand(a *app, event rebalance.Event, cmd *cobra.Command) *cobra.C
 		if err != nil {
 			return err
 		}
-		if err := showResult(cmd, in, "Forecast", forecast, (*render.Printer).Forecast); err != nil || forecast.Safe {
+		if err := showResult(cmd, in, "Forecast", forecast, (*render.Printer).Forecast); err != nil {
 			return err
 		}
-		return errBadVerdict
+		if !forecast.Safe {
+			return errBadVerdict
+		}
+		return nil
 	}
 	in.addFlags(cmd)
 	cmd.Flags().FuncP("selector", "l", "Take the nodes that match this label `selector`, such as a pool", func(text string) (err error) {

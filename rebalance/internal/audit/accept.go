@@ -9,21 +9,32 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
-// accepted returns the codes that a workload, its pods or its namespace waive. It notes each misspelt code once.
-func (a *auditor) accepted(w *cluster.Workload) []Code {
+// acceptedCodes returns those that a workload, its pods or its namespace waive. It notes each misspelt code once.
+func (a *auditor) acceptedCodes(w *cluster.Workload) []Code {
 	lists := []string{a.cluster.MarksOf(w, nil).Accept}
 	for _, pod := range w.Replicas {
 		lists = append(lists, pod.Marks.Accept)
 	}
 	var accepted []Code
 	for _, list := range slices.Compact(lists) {
-		for _, word := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+		for word := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
 			code := Code(word)
-			if accepted = append(accepted, code); !slices.Contains(Codes(), code) && !a.misspelt[code] {
+			accepted = append(accepted, code)
+			if !slices.Contains(Codes(), code) && !a.misspelt[code] {
 				a.misspelt[code] = true
 				a.notes = append(a.notes, fmt.Sprintf("For %s, %s names %q, which is no finding's code.", w.Ref, mark.AcceptKey, code))
 			}
 		}
 	}
 	return accepted
+}
+
+// groupAccepts reports whether any member waives a code.
+func (s *subject) groupAccepts(code Code) bool {
+	for _, member := range s.unit.Members {
+		if slices.Contains(s.acceptedCodes(member), code) {
+			return true
+		}
+	}
+	return false
 }

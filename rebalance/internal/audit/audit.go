@@ -1,22 +1,26 @@
 // Package audit says what the loss of a node or zone would take out, what is
 // weak in each workload, and how to fix that for good. Like the planner it is
 // pure: the same snapshot gives the same report.
+//
+// To add a finding, give it a Code, write a check that returns it, and list that in checks.
 package audit
 
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/state"
 )
 
 // checks each ask one question. Findings of one severity and workload come in this order.
 var checks = []func(*subject) *Finding{
 	(*subject).checkOutage,
+	(*subject).checkReadiness,
+	(*subject).checkFailedStart,
 	(*subject).checkPlacement,
 	(*subject).checkMajority,
 	(*subject).checkRestart,
@@ -34,6 +38,10 @@ var checks = []func(*subject) *Finding{
 type Result struct {
 	Losses   []Loss
 	Findings []Finding
+	// Down lists the workloads that have no available replica now, in their whole group if they have one.
+	Down []state.Workload
+	// Partial is true for a dump that lacks pods or nodes, so that Losses may lack some too.
+	Partial bool
 	// Layouts has one for each group, and each workload that is in none.
 	Layouts []planner.Layout
 	// Notes tell of marks that were not understood.
@@ -46,30 +54,41 @@ func Run(in planner.Input, plan planner.Plan, workloads []*cluster.Workload) Res
 }
 
 func (a *auditor) run(plan planner.Plan, workloads []*cluster.Workload) Result {
-	units := a.sortIntoUnits(plan, workloads)
-	var findings []Finding
+	a.indexPlan(plan)
+	a.indexSingles(workloads)
+	units := a.sortIntoUnits(workloads)
+
+	result := Result{Losses: a.losses(units), Layouts: a.layouts(plan, units), Partial: a.cluster.LacksPods()}
 	for _, u := range units {
-		for _, s := range u.audited {
-			findings = append(findings, s.check()...)
+		for _, workload := range u.audited {
+			result.Findings = append(result.Findings, a.newSubject(workload, u).check()...)
+			switch {
+			case a.isUnseen(workload):
+				result.Partial = true
+			case len(u.serving) == 0:
+				result.Down = append(result.Down, workload.Ref)
+			}
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(a.Severity.rank()-b.Severity.rank(), cluster.CompareWorkloads(a.Workload, b.Workload))
+	slices.SortStableFunc(result.Findings, func(a, b Finding) int {
+		return cmp.Or(a.Severity.compare(b.Severity), cluster.CompareWorkloads(a.Workload, b.Workload))
 	})
-	return Result{Losses: a.losses(units), Findings: findings, Layouts: a.layouts(plan, units), Notes: a.notes}
+	result.Notes = a.notes
+	return result
 }
 
-func (s *subject) check() (findings []Finding) {
-	s.prepare()
-	defer func() { s.workings = nil }()
-	own := s.accepted(s.Workload)
+func (s *subject) check() []Finding {
+	var findings []Finding
+	accepted := s.acceptedCodes(s.Workload)
 	for _, check := range checks {
 		finding := check(s)
 		if finding == nil {
 			continue
 		}
-		finding.Accepted = slices.Contains(own, finding.Code) || finding.Group != "" &&
-			slices.ContainsFunc(s.Members(), func(member *cluster.Workload) bool { return slices.Contains(s.accepted(member), finding.Code) })
+		finding.Accepted = slices.Contains(accepted, finding.Code)
+		if finding.Group != "" && s.groupAccepts(finding.Code) {
+			finding.Accepted = true
+		}
 		findings = append(findings, *finding)
 	}
 	return findings
@@ -77,11 +96,12 @@ func (s *subject) check() (findings []Finding) {
 
 // auditor holds what the checks of all workloads share.
 type auditor struct {
+	in           planner.Input
 	cluster      *scheduling.Cluster
-	now          time.Time
 	nodes, zones *nodeset.Level
-	// owners gives the workload of each replica, critical or not.
-	owners map[*cluster.Pod]*cluster.Workload
+	// planned is what the plan does for each workload.
+	planned map[state.Workload]plannedFor
+
 	// byZone has the nodes in no zone, and then those of each.
 	byZone []nodeset.Set
 	// anywhere is the pool of a pod of which nothing is known.
@@ -90,48 +110,64 @@ type auditor struct {
 	ready, inService, onDemand nodeset.Set
 	// reserved gives, for each list of tolerations, the nodes that have a reservingTaint.
 	reserved map[string]nodeset.Set
-	// budgets gives those that select each pod.
-	budgets map[*cluster.Pod][]*budget
-	// evicted gives, for the owner of pods that were evicted from nodes that are down, those nodes.
-	evicted map[cluster.Key][]string
-	// singles lists the audited workloads that have their only replica on each node.
-	singles map[*cluster.Host][]*cluster.Workload
 	// labelKeys are the keys that any node has, and suggestions the nearest of them to each that none has.
 	labelKeys   map[string]bool
 	suggestions map[string]string
-	misspelt    map[Code]bool
-	notes       []string
+
+	// budgets gives those that select each pod.
+	budgets map[*cluster.Pod][]*budget
+	// evictedFrom gives, for the owner of pods that were evicted from nodes that are down, those nodes.
+	evictedFrom map[cluster.Key][]string
+	// singles lists the audited workloads that have their only replica on each node.
+	singles map[*cluster.Host][]*cluster.Workload
+
+	// misspelt has the codes of which notes already tells.
+	misspelt map[Code]bool
+	notes    []string
 }
 
 func newAuditor(in planner.Input) *auditor {
-	snapshot := in.Cluster
 	a := &auditor{
-		cluster:     scheduling.New(snapshot),
-		now:         in.Now,
-		owners:      make(map[*cluster.Pod]*cluster.Workload, len(snapshot.Pods)),
-		singles:     map[*cluster.Host][]*cluster.Workload{},
-		labelKeys:   map[string]bool{},
-		suggestions: map[string]string{},
+		in:          in,
+		cluster:     scheduling.New(in.Cluster),
 		reserved:    map[string]nodeset.Set{},
+		suggestions: map[string]string{},
 		misspelt:    map[Code]bool{},
 	}
 	a.cluster.Schedulers = in.Policy.SchedulerNames
-	a.nodes, a.zones = a.cluster.Level(nodeset.EachNode), a.cluster.Zones()
-	for _, workload := range snapshot.Workloads {
-		for _, pod := range workload.Replicas {
-			a.owners[pod] = workload
-		}
-	}
-	for _, host := range snapshot.Hosts {
-		for key := range host.Labels {
-			a.labelKeys[key] = true
-		}
-	}
+	a.nodes = a.cluster.Level(nodeset.EachNode)
+	a.zones = a.cluster.Zones()
 	a.indexNodes()
 	a.indexBudgets()
 	a.indexEvicted()
 	return a
 }
 
-// alone reports whether the cluster has one node, where nothing can be spread or fail over.
-func (a *auditor) alone() bool { return len(a.cluster.Hosts) < 2 }
+// hasOneNode reports whether the cluster is one in which nothing can be spread or fail over.
+func (a *auditor) hasOneNode() bool { return len(a.cluster.Hosts) < 2 }
+
+// isUnseen reports whether a dump lacks every pod of a workload, or the node of any.
+func (a *auditor) isUnseen(w *cluster.Workload) bool {
+	if !a.cluster.IsDump() {
+		return false
+	}
+	if len(w.Replicas) == 0 {
+		return w.Leaving == 0 && len(w.Released) == 0
+	}
+	return slices.ContainsFunc(w.Replicas, a.isOnUnknownNode)
+}
+
+func (a *auditor) isOnUnknownNode(pod *cluster.Pod) bool {
+	return pod.Node != "" && a.cluster.HostOf(pod) == nil
+}
+
+// filter returns a new list.
+func filter[T any](items []T, wanted func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if wanted(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}

@@ -8,10 +8,12 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/state"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden file")
@@ -50,6 +52,7 @@ var (
 	oneBudget  = map[string]string{"web": "maxUnavailable: 1"}
 	twins      = map[string]string{"loose": "minAvailable: 1", "strict": "minAvailable: 2"}
 	forPrimary = map[string]string{"web": "minAvailable: 1, selector: {matchLabels: {role: leader}}"}
+	lease      = map[*cluster.Kind]string{cluster.Leases: "metadata: {name: web, namespace: kube-system}, spec: {holderIdentity: web-0_1234}"}
 	service    = map[*cluster.Kind]string{cluster.Services: "metadata: {name: web, namespace: kube-system}, spec: {selector: {app: web}}"}
 )
 
@@ -209,6 +212,29 @@ var cases = []struct {
 		{on: "n1 n2", pod: "containers: [{name: main, resources: {requests: {cpu: 3}}}]", spec: "strategy: {rollingUpdate: {maxUnavailable: 0}}"},
 	}}, "low no-spread-rule"},
 
+	{"a-budget-with-no-number", web("n1 n2", sound).withBudgets(map[string]string{"web": ""}), "medium budget-blocks-all!"},
+	{"one for the only replica", web("n1", quick).withBudgets(map[string]string{"web": ""}), "medium budget-blocks-all, low single-replica"},
+	{"a budget that keeps no pod", web("n1 n2", sound).withBudgets(map[string]string{"web": "minAvailable: 0"}), ""},
+
+	{"only-the-leader-is-ready", world{apps: []app{{on: "n1 n2? n3?"}}, objects: lease}, "low unready-replicas, low no-spread-rule"},
+	{"all are Ready beside the leader", world{apps: []app{{on: "n1 n2 n3"}}, objects: lease}, "medium no-budget!, low no-spread-rule!"},
+	{"only the leader is Ready, under a budget", world{apps: []app{{on: "n1 n2? n3?", pod: sound}}, objects: lease, budgets: oneBudget}, "medium budget-blocks-all, low unready-replicas"},
+	{"only one is Ready, and no Lease is known", world{apps: []app{{on: "n1 n2? n3?"}}}, "high unready-replicas, medium no-budget, low no-spread-rule"},
+	{"one of three is not Ready", web("n1 n2 n3?", sound), ""},
+	{"none is Ready", web("n1? n2?", sound), "high unready-replicas"},
+	{"its only replica is still starting", world{apps: []app{{on: "n1?", pod: quick, first: "creationTimestamp: '1970-01-01T00:00:00Z'"}}}, "low single-replica"},
+	{"every-node-is-down", web("n1 n2", sound).withNodes("n1 n2").withNode("n1", dead).withNode("n2", dead), "high node-down, high cannot-reschedule"},
+
+	{"a failed start", failedStart(""), "high failed-start, low no-spread-rule"},
+	{"a failed start that a younger pod disproves", failedStart("creationTimestamp: '1970-01-01T00:00:00Z'"), "low no-spread-rule!"},
+	{"a released pod serves while its replacement does not", surging("n1 n2? n3").withBudgets(nil), "medium no-budget"},
+	{"a released pod is no stranger to a new budget", surging("n1 n2 n3").withBudgets(nil), "medium no-budget!"},
+	{"a released pod is no third replica", surging("n1 n2 n3").withBudgets(map[string]string{"web": "minAvailable: 2"}), "medium budget-blocks-all!"},
+
+	{"a StatefulSet with no budget", threeOnTwoNodes(nil, ""), "medium co-located!, medium no-budget!, low slow-failover"},
+	{"with the budget that the audit wrote", threeOnTwoNodes(oneBudget, "annotations: {respread.io/quorum: 'false'}"), "medium co-located!, low slow-failover"},
+	{"with a budget of its owner's", threeOnTwoNodes(oneBudget, ""), "high majority-in-one-place, medium co-located!, low slow-failover"},
+
 	{"accepted", world{apps: []app{{on: "n1 n1", pod: quick, meta: "annotations: {respread.io/accept: 'no-budget, co-located'}"}}}, "accepted co-located!, accepted no-budget!, low no-spread-rule!"},
 
 	{"a group on one node", monitors("n1:a n2:a n3:a", "n1", "n1", "n1"), "high co-located, high majority-in-one-place"},
@@ -218,6 +244,23 @@ var cases = []struct {
 	{"a group in two zones", monitors("n1:a n2:a n3:b", "n1", "n2", "n3"), "low majority-in-one-place"},
 	{"one set a zone", oneSetAZone("n1 n2", "n3 n4", "n5 n6"), ""},
 	{"one set a zone, and one on one node", oneSetAZone("n1 n1", "n3 n4", "n5 n6"), "medium co-located!"},
+}
+
+// failedStart has a journal that remembers one. first is laid over the metadata of the first pod.
+func failedStart(first string) world {
+	failed := &state.FailedStart{At: time.Unix(-60, 0), WaitingFor: "the readiness gate example.com/registered"}
+	return world{apps: []app{{on: "n1 n2", first: first}}, budgets: oneBudget, failedStart: failed}
+}
+
+// surging is a Deployment of two, whose first pod is a third that a surge has released.
+func surging(on string) world {
+	const released = "labels: {" + state.ReleasedLabel + ": 'true', pod-template-hash: ''}, " +
+		"ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, uid: web, controller: true}]"
+	return world{apps: []app{{on: on, pod: sound, spec: "replicas: 2", first: released}}}
+}
+
+func threeOnTwoNodes(budgets map[string]string, budgetMeta string) world {
+	return world{apps: []app{{kind: "StatefulSet", on: "n1 n1 n2", pod: sound}}, budgets: budgets, budgetMeta: budgetMeta}
 }
 
 func filler(on string) app {
@@ -319,6 +362,27 @@ func TestLosses(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestAReleasedPodCountsInTheLosses(t *testing.T) {
+	for on, want := range map[string]string{"n1 n2? n3": "[]", "n1 n2? n1": "[{node n1 [Deployment/kube-system/web] []}]"} {
+		if got := fmt.Sprint(surging(on).audit(t).Losses); got != want {
+			t.Errorf("on %s: got %s, want %s", on, got, want)
+		}
+	}
+}
+
+func TestAPreviewDoesNotCountInTheLosses(t *testing.T) {
+	w := world{
+		apps: []app{{kind: "Rollout", on: "n2 n1 n1", labels: "revision: blue", first: "labels: {revision: green}, " +
+			"ownerReferences: [{apiVersion: apps/v1, kind: Rollout, name: web, uid: green, controller: true}]"}},
+	}
+	for selector, want := range map[string]string{"{app: web, revision: blue}": "[{node n1 [Rollout.apps/kube-system/web] []}]", "{app: web}": "[]"} {
+		w.objects = map[*cluster.Kind]string{cluster.Services: "metadata: {name: web, namespace: kube-system}, spec: {selector: " + selector + "}"}
+		if got := fmt.Sprint(w.audit(t).Losses); got != want {
+			t.Errorf("for a Service that selects %s: got %s, want %s", selector, got, want)
+		}
 	}
 }
 

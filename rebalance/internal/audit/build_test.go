@@ -18,6 +18,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
+	"github.com/respread/respread/state"
 )
 
 // world is a cluster in kube-system, written in snippets of YAML.
@@ -33,10 +34,12 @@ type world struct {
 	// objects gives more objects by kind.
 	objects map[*cluster.Kind]string
 	absent  []*cluster.Kind
+	// failedStart is what the journal remembers of the Deployment web.
+	failedStart *state.FailedStart
 }
 
 // app is a Deployment named web unless it says otherwise. A replica on "-" is Pending,
-// and one on "n1!" is Terminating there.
+// one on "n1!" is Terminating there, and one on "n1?" runs there and is not Ready.
 type app struct {
 	name, kind, on string
 	// spec and meta are laid over the controller's, pod over each pod's spec, and first over the metadata of the first pod.
@@ -124,8 +127,12 @@ func (a app) objects(t testing.TB) []cluster.Object {
 		if leaving {
 			pod.DeletionTimestamp = &metav1.Time{}
 		}
+		node, unready := strings.CutSuffix(node, "?")
 		if node != "-" {
-			pod.Spec.NodeName, pod.Status.Conditions = node, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			pod.Spec.NodeName = node
+		}
+		if node != "-" && !unready {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 		}
 		objects = append(objects, pod)
 	}
@@ -138,5 +145,9 @@ func input(snapshot *cluster.Snapshot) planner.Input {
 
 func (w world) audit(t testing.TB) Result {
 	in := input(w.snapshot(t))
+	if w.failedStart != nil {
+		web := state.Workload{Kind: "Deployment", Namespace: metav1.NamespaceSystem, Name: "web"}
+		in.Journal.Workloads = []state.Memory{{Workload: web, FailedStart: w.failedStart}}
+	}
 	return Run(in, planner.Simulate(in), in.Cluster.Workloads)
 }

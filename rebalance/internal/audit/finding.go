@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/respread/respread/state"
 )
 
@@ -25,9 +27,12 @@ const (
 func Severities() []Severity { return []Severity{High, Medium, Low} }
 
 // AtLeast reports whether s is as bad as other, or worse.
-func (s Severity) AtLeast(other Severity) bool { return s.rank() <= other.rank() }
+func (s Severity) AtLeast(other Severity) bool { return s.compare(other) <= 0 }
 
-func (s Severity) rank() int { return slices.Index(Severities(), s) }
+// compare puts the worse first.
+func (s Severity) compare(other Severity) int {
+	return slices.Index(Severities(), s) - slices.Index(Severities(), other)
+}
 
 // Code names a kind of finding. Users match on it, so a code is never renamed.
 type Code string
@@ -35,6 +40,8 @@ type Code string
 // The codes.
 const (
 	NodeDown           Code = "node-down"
+	UnreadyReplicas    Code = "unready-replicas"
+	FailedStart        Code = "failed-start"
 	CoLocated          Code = "co-located"
 	MajorityInOnePlace Code = "majority-in-one-place"
 	CannotReschedule   Code = "cannot-reschedule"
@@ -52,8 +59,8 @@ const (
 // Codes lists every code.
 func Codes() []Code {
 	return []Code{
-		NodeDown, CoLocated, MajorityInOnePlace, CannotReschedule, SingleReplica, AllOnSpot, UnknownTopologyKey,
-		NoSpreadRule, NeverFailsOver, SlowFailover, NoBudget, BudgetBlocksAll, OverlappingBudgets,
+		NodeDown, UnreadyReplicas, FailedStart, CoLocated, MajorityInOnePlace, CannotReschedule, SingleReplica, AllOnSpot,
+		UnknownTopologyKey, NoSpreadRule, NeverFailsOver, SlowFailover, NoBudget, BudgetBlocksAll, OverlappingBudgets,
 	}
 }
 
@@ -85,13 +92,8 @@ type Fix struct {
 
 func advice(format string, args ...any) Fix { return Fix{Summary: fmt.Sprintf(format, args...)} }
 
-func (s *subject) finding(code Code, severity Severity, fix Fix, brief, format string, args ...any) *Finding {
-	return &Finding{Code: code, Severity: severity, Workload: s.Ref, Brief: brief, Message: fmt.Sprintf(format, args...), Fix: fix}
-}
-
-func (f *Finding) defaultIf(merely bool) *Finding {
-	f.Default = merely
-	return f
+func (s *subject) finding(code Code, severity Severity, fix Fix, brief, message string) *Finding {
+	return &Finding{Code: code, Severity: severity, Workload: s.Ref, Brief: brief, Message: message, Fix: fix}
 }
 
 // nodesNamed is enumerateSome for nodes.
@@ -112,8 +114,5 @@ func enumerateSome(names []string, total int) string {
 	if total > mostNamed {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:mostNamed-1], ", "), total-mostNamed+1)
 	}
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-	return strings.Join(names, "")
+	return english.WordSeries(names, "and")
 }

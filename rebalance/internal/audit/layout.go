@@ -11,21 +11,18 @@ func (a *auditor) layouts(plan planner.Plan, units []*unit) []planner.Layout {
 	for _, layout := range plan.Layouts {
 		planned[layout.Workload] = layout.Nodes
 	}
-	layouts := make([]planner.Layout, len(units))
-	for i, u := range units {
-		first := u.audited[0]
-		layouts[i].Workload = first.Ref
+	layouts := make([]planner.Layout, 0, len(units))
+	for _, u := range units {
+		layout := planner.Layout{Workload: u.audited[0].Ref, Group: u.GroupName()}
 		for _, pod := range u.placed {
-			layouts[i].Add(planner.Placement{Node: pod.Node, Zone: a.cluster.Host(pod.Node).Zone(), Before: 1, After: 1})
+			layout.Add(planner.Placement{Node: pod.Node, Zone: a.cluster.Host(pod.Node).Zone(), Before: 1, After: 1})
 		}
-		for _, member := range first.Members() {
+		for _, member := range u.Members {
 			for _, place := range planned[member.Ref] {
-				layouts[i].Add(planner.Placement{Node: place.Node, Zone: place.Zone, After: place.After - place.Before})
+				layout.Add(planner.Placement{Node: place.Node, Zone: place.Zone, After: place.After - place.Before})
 			}
 		}
-		if first.Group != nil {
-			layouts[i].Group = first.Group.Name
-		}
+		layouts = append(layouts, layout)
 	}
 	return layouts
 }

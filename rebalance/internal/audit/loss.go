@@ -2,9 +2,7 @@ package audit
 
 import (
 	"cmp"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
@@ -31,43 +29,62 @@ func (a *auditor) losses(units []*unit) []Loss {
 	return losses
 }
 
-func (a *auditor) lossesAt(name string, level *nodeset.Level, units []*unit) []Loss {
-	losses := map[nodeset.Domain]Loss{}
-	budgeted := map[*budget]map[nodeset.Domain]int{}
+func (a *auditor) lossesAt(levelName string, level *nodeset.Level, units []*unit) []Loss {
+	byDomain := make([]Loss, len(level.Names))
+	// One budget may select thousands of workloads, so its pods are counted once.
+	healthy := map[*budget]map[nodeset.Domain]int{}
 	for _, u := range units {
-		serving := a.serving(u.placed)
-		var members []state.Workload
+		var workloads []state.Workload
 		var budgets []*budget
-		for _, s := range u.audited {
-			members, budgets = append(members, s.Ref), append(budgets, s.budgetsOf()...)
+		for _, workload := range u.audited {
+			workloads = append(workloads, workload.Ref)
+			budgets = append(budgets, a.budgetsOf(workload)...)
 		}
 		budgets = slices.Compact(budgets)
-		for domain, count := range a.count(level, serving) {
-			loss := losses[domain]
-			switch {
-			case count == len(serving):
-				loss.TakesOut = append(loss.TakesOut, members...)
-			case slices.ContainsFunc(budgets, func(b *budget) bool {
-				if budgeted[b] == nil {
-					budgeted[b] = a.count(level, b.healthy)
-				}
-				lost := budgeted[b][domain]
-				return lost > 0 && len(b.healthy)-lost < b.wanted
-			}):
-				loss.BelowBudget = append(loss.BelowBudget, members...)
-			default:
-				continue
+		for _, b := range budgets {
+			if healthy[b] == nil {
+				healthy[b] = a.countByDomain(level, b.healthy)
 			}
-			loss.Level, loss.Name = name, level.Names[domain]
-			losses[domain] = loss
+		}
+		for domain, count := range a.countByDomain(level, u.serving) {
+			loss := &byDomain[domain]
+			breaks := func(b *budget) bool { return b.isBrokenByLosing(healthy[b][domain]) }
+			if count == len(u.serving) {
+				loss.TakesOut = append(loss.TakesOut, workloads...)
+			} else if slices.ContainsFunc(budgets, breaks) {
+				loss.BelowBudget = append(loss.BelowBudget, workloads...)
+			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(losses), func(a, b Loss) int {
-		return cmp.Or(len(b.TakesOut)-len(a.TakesOut), len(b.BelowBudget)-len(a.BelowBudget), strings.Compare(a.Name, b.Name))
-	})
+
+	var losses []Loss
+	for domain, loss := range byDomain {
+		if len(loss.TakesOut)+len(loss.BelowBudget) > 0 {
+			loss.Level = levelName
+			loss.Name = level.Names[domain]
+			losses = append(losses, loss)
+		}
+	}
+	slices.SortFunc(losses, worstLossFirst)
+	return losses
 }
 
-// serving returns the pods that are Ready on a node that is.
-func (a *auditor) serving(pods []*cluster.Pod) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return !a.cluster.Serves(pod) })
+func worstLossFirst(a, b Loss) int {
+	return cmp.Or(
+		cmp.Compare(len(b.TakesOut), len(a.TakesOut)),
+		cmp.Compare(len(b.BelowBudget), len(a.BelowBudget)),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+// countByDomain needs pods that are on nodes.
+func (a *auditor) countByDomain(level *nodeset.Level, pods []*cluster.Pod) map[nodeset.Domain]int {
+	counts := map[nodeset.Domain]int{}
+	for _, pod := range pods {
+		domain := level.Of(a.cluster.HostOf(pod))
+		if domain != nodeset.Nowhere {
+			counts[domain]++
+		}
+	}
+	return counts
 }

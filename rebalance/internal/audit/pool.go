@@ -22,7 +22,14 @@ func (a *auditor) indexNodes() {
 	a.onDemand = c.NodesWhere(func(host *cluster.Host) bool { return host.InService() && host.Spot == "" })
 	a.ready = c.NodesWhere(func(host *cluster.Host) bool { return host.Ready })
 	open := c.NodesWhere(func(host *cluster.Host) bool { return host.InService() && host.Virtual == "" })
-	a.anywhere = &pool{all, all, open, open, open}
+	a.anywhere = &pool{selected: all, reachable: all, tolerated: open, up: open, open: open}
+
+	a.labelKeys = map[string]bool{}
+	for _, host := range c.Hosts {
+		for key := range host.Labels {
+			a.labelKeys[key] = true
+		}
+	}
 }
 
 // inZoneOrder yields nodes zone by zone, starting with those in none.
@@ -38,11 +45,19 @@ func (a *auditor) inZoneOrder(nodes nodeset.Set) iter.Seq[*cluster.Host] {
 	}
 }
 
-// first returns the first of the nodes in zone order, or nil.
-// firstNames returns those that a sentence can hold.
+// firstInZoneOrder returns nil for no nodes.
+func (a *auditor) firstInZoneOrder(nodes nodeset.Set) *cluster.Host {
+	for host := range a.inZoneOrder(nodes) {
+		return host
+	}
+	return nil
+}
+
+// firstNames returns as many as a sentence can hold.
 func (a *auditor) firstNames(nodes nodeset.Set) (names []string) {
 	for host := range a.inZoneOrder(nodes) {
-		if names = append(names, host.Name); len(names) == mostNamed {
+		names = append(names, host.Name)
+		if len(names) == mostNamed {
 			break
 		}
 	}
@@ -77,23 +92,19 @@ func (a *auditor) poolWithVolumes(check *scheduling.Check) *pool {
 	return a.newPool(check, selected, selected.And(check.Reachable()))
 }
 
-// tiedVolume returns a claim's volume if only some nodes can reach it.
-func (a *auditor) tiedVolume(namespace, claim string) *cluster.Volume {
-	if bound := a.cluster.Claims[cluster.Key{Namespace: namespace, Name: claim}]; bound != nil {
-		if volume := a.cluster.Volumes[cluster.Key{Name: bound.Volume}]; volume != nil && (volume.Affinity != nil || len(volume.Zones) > 0) {
-			return volume
-		}
-	}
-	return nil
-}
-
 func (a *auditor) newPool(check *scheduling.Check, selected, reachable nodeset.Set) *pool {
 	key := cluster.Fingerprint(corev1.PodSpec{Tolerations: check.Pod.Spec.Tolerations})
 	if _, known := a.reserved[key]; !known {
 		a.reserved[key] = a.cluster.ByTaints(func(host *cluster.Host) bool { return reservingTaint(check, host) != "" })
 	}
 	tolerated := reachable.Minus(a.reserved[key])
-	return &pool{selected, reachable, tolerated, tolerated.And(a.ready), tolerated.And(a.anywhere.open)}
+	return &pool{
+		selected:  selected,
+		reachable: reachable,
+		tolerated: tolerated,
+		up:        tolerated.And(a.ready),
+		open:      tolerated.And(a.anywhere.open),
+	}
 }
 
 // reservingTaint returns the key of a taint that keeps the node for other pods, or "".
@@ -109,27 +120,28 @@ func reservingTaint(check *scheduling.Check, host *cluster.Host) string {
 	return ""
 }
 
-// lacking counts the open nodes of the workload's pool that are without a label.
-func (s *subject) lacking(key string) int {
+// countLacking counts the open nodes of the workload's pool that are without a label.
+func (s *subject) countLacking(key string) int {
 	return s.pool().open.Minus(s.cluster.Level(key).Labelled).Len()
 }
 
-// hasPlace reports whether a Ready node other than the replica's own would take its replacement:
-// one in service that has room now or, with lastResort, any that would after preemption.
-func (p *pool) hasPlace(check *scheduling.Check, lastResort bool) bool {
-	among := p.open
-	if lastResort {
-		among = p.up
-	}
-	if check.Partition().Find(among, func(host *cluster.Host) bool { return host != check.Source && check.Node(host).Fits() }) != nil {
+// hasRoom reports whether a node in service, other than the replica's own, would take its replacement now.
+func (p *pool) hasRoom(check *scheduling.Check) bool { return fitsElsewhere(check, p.open) }
+
+// hasPlaceAsLastResort is hasRoom for any node that is Ready, and allows for preemption.
+func (p *pool) hasPlaceAsLastResort(check *scheduling.Check) bool {
+	if fitsElsewhere(check, p.up) {
 		return true
 	}
-	if lastResort {
-		for host := range check.PreemptionCandidates(among).All() {
-			if host != check.Source && check.Preempting(host).Fits() {
-				return true
-			}
+	for host := range check.PreemptionCandidates(p.up).All() {
+		if host != check.Source && check.Preempting(host).Fits() {
+			return true
 		}
 	}
 	return false
+}
+
+func fitsElsewhere(check *scheduling.Check, among nodeset.Set) bool {
+	fits := func(host *cluster.Host) bool { return host != check.Source && check.Node(host).Fits() }
+	return check.Partition().Find(among, fits) != nil
 }

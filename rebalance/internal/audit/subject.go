@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,95 +8,98 @@ import (
 	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
-	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 )
 
-// subject is a workload under audit.
+// subject is the workload under audit, with what its checks share.
 type subject struct {
 	*auditor
 	*cluster.Workload
-	outlook
 	unit *unit
+	plan plannedFor
+
 	// placed are the replicas that are on a node of the snapshot.
 	placed []*cluster.Pod
-	// workings is set only while the checks run, since it is large.
-	*workings
-}
-
-// workings is what the checks of one workload share.
-type workings struct {
-	// next is the replacement of the youngest replica, which shows what admission
+	// unready are those of them that are not Ready, though their node is.
+	unready []*cluster.Pod
+	// onlyLeaderIsReady is true if some of those seem to be standbys, which are never Ready.
+	onlyLeaderIsReady bool
+	// replacement is that of the youngest replica, which shows what admission
 	// adds to the template. It is nil while no replica is placed.
-	next *scheduling.Replacement
+	replacement *scheduling.Replacement
 	// template is nil where the controller is unknown, or absent from a dump.
 	template *corev1.Pod
 	outage   outage
-	stranded stranding
-	// meantFor and repaired are the results of pool and rulesFix, once they were asked for.
-	meantFor *pool
-	repaired *Fix
+	// stranded is nil if every replica would come back after a restart.
+	stranded *strandedReplica
+
+	// These are the results of pool and rulesFix, once they were asked for.
+	cachedPool     *pool
+	cachedRulesFix *Fix
 }
 
-func (s *subject) prepare() {
-	s.workings = &workings{outage: s.findOutage()}
+func (a *auditor) newSubject(workload *cluster.Workload, u *unit) *subject {
+	s := &subject{auditor: a, Workload: workload, unit: u, plan: a.planned[workload.Ref], placed: a.onNodes(workload.Replicas)}
+	s.unready = filter(s.placed, func(pod *cluster.Pod) bool { return !pod.Ready && a.cluster.HostOf(pod).Ready })
+	s.onlyLeaderIsReady = len(a.cluster.Standbys(workload, a.in.Now)) > 0
+	s.outage = s.findOutage()
 	if s.Template != "" {
 		s.template = s.Template.Decode()
 	}
 	if len(s.placed) > 0 {
 		youngest := slices.MaxFunc(s.placed, func(a, b *cluster.Pod) int { return a.Created.Compare(b.Created) })
-		s.next = s.cluster.Replacement(s.Workload, youngest)
+		s.replacement = a.cluster.Replacement(workload, youngest)
 	}
 	if !s.Unknown {
 		s.stranded = s.findStranded()
 	}
+	return s
 }
 
 // pool returns the nodes that the workload is meant for: all of them, while no replica is placed.
 func (s *subject) pool() *pool {
-	switch {
-	case s.meantFor != nil:
-	case s.next != nil:
-		s.meantFor = s.poolOf(s.next.At(scheduling.Gone))
-	default:
-		s.meantFor = s.anywhere
+	if s.replacement == nil {
+		return s.anywhere
 	}
-	return s.meantFor
+	if s.cachedPool == nil {
+		s.cachedPool = s.poolOf(s.replacement.At(scheduling.Gone))
+	}
+	return s.cachedPool
 }
 
-// running returns the pod as it runs, or nil. An unknown controller's pods are not judged by their spec.
-func (s *subject) running() *corev1.Pod {
-	if s.next == nil || s.Unknown {
+// runningPod returns the pod as it runs, or nil. An unknown controller's pods are not judged by their spec.
+func (s *subject) runningPod() *corev1.Pod {
+	if s.replacement == nil || s.Unknown {
 		return nil
 	}
-	return s.next.Pod
+	return s.replacement.Pod
 }
 
-// written returns the pod as its owner wrote it, or the nearest thing to that, or nil.
-func (s *subject) written() *corev1.Pod { return cmp.Or(s.template, s.running()) }
+// writtenPod returns the pod as its owner wrote it, or the nearest thing to that, or nil.
+func (s *subject) writtenPod() *corev1.Pod {
+	if s.template != nil {
+		return s.template
+	}
+	return s.runningPod()
+}
 
-// rolls reports whether its template is rolled out as a Deployment's is.
-func (s *subject) rolls() bool { return s.Kind == owner.Deployment }
-
-// isSingle leaves out the members of a group, and unknown controllers, many of which make one pod each by design.
-func (s *subject) isSingle() bool { return s.Desired == 1 && !s.Unknown && s.Group == nil }
+func (s *subject) isDeployment() bool { return s.Kind == owner.Deployment }
 
 func (s *subject) namespace() *cluster.Namespace { return s.cluster.Namespaces[s.Ref.Namespace] }
 
-// soleHost returns the node that has all of the pods, or nil.
-func (a *auditor) soleHost(pods []*cluster.Pod) *cluster.Host {
-	if len(pods) == 0 || slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Node != pods[0].Node }) {
-		return nil
-	}
-	return a.cluster.HostOf(pods[0])
+// onNodes returns the pods that are on a node of the snapshot.
+func (a *auditor) onNodes(pods []*cluster.Pod) []*cluster.Pod {
+	return filter(pods, func(pod *cluster.Pod) bool { return a.cluster.HostOf(pod) != nil })
 }
 
-// count returns how many of the pods are in each domain of a level.
-func (a *auditor) count(level *nodeset.Level, pods []*cluster.Pod) map[nodeset.Domain]int {
-	counts := map[nodeset.Domain]int{}
+// soleHost returns the node that has all of the pods, or nil.
+func (a *auditor) soleHost(pods []*cluster.Pod) *cluster.Host {
+	if len(pods) == 0 {
+		return nil
+	}
 	for _, pod := range pods {
-		if domain := level.Of(a.cluster.HostOf(pod)); domain != nodeset.Nowhere {
-			counts[domain]++
+		if pod.Node != pods[0].Node {
+			return nil
 		}
 	}
-	return counts
+	return a.cluster.HostOf(pods[0])
 }

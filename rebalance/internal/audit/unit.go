@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,106 +10,89 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// unit is what stands or falls together: a group, or a workload that is in none.
+// unit is a group, or a workload that is in none, of which some members are audited.
 type unit struct {
-	// audited are those of its members that are. The first gets the findings that concern them all.
-	audited []*subject
-	// placed are the replicas, of all members, that are on a node of the snapshot.
-	placed  []*cluster.Pod
-	desired int
-	outlook
+	cluster.Unit
+	// audited has one or more. The first gets the findings that concern them all.
+	audited []*cluster.Workload
+	// placed are the replicas that are on a node of the snapshot, without those that users are not sent to, such as a preview.
+	placed []*cluster.Pod
+	// serving are the pods that take requests now. A pod that a surge has released is among them.
+	serving []*cluster.Pod
+	plan    plannedFor
 }
 
-// outlook is what the plan does for a workload, or a group.
-type outlook struct {
+// plannedFor is what the plan does for a workload, or a group.
+type plannedFor struct {
 	moves int
 	// hold is why it is left co-located, if it is.
 	hold reason.Why
 }
 
-func outlooks(plan planner.Plan) map[state.Workload]outlook {
-	all := map[state.Workload]outlook{}
+func (a *auditor) indexPlan(plan planner.Plan) {
+	a.planned = map[state.Workload]plannedFor{}
 	for _, hold := range plan.Holds {
 		if hold.Reason != reason.AlreadyEven {
-			all[hold.Workload] = outlook{hold: reason.Why{Code: hold.Reason, Message: hold.Message}}
+			a.planned[hold.Workload] = plannedFor{hold: reason.Why{Code: hold.Reason, Message: hold.Message}}
 		}
 	}
 	for _, move := range plan.Moves {
-		o := all[move.Workload]
-		o.moves++
-		all[move.Workload] = o
+		planned := a.planned[move.Workload]
+		planned.moves++
+		a.planned[move.Workload] = planned
 	}
-	return all
 }
 
 // sortIntoUnits keeps the order of the workloads.
-func (a *auditor) sortIntoUnits(plan planner.Plan, workloads []*cluster.Workload) (units []*unit) {
-	planned, byFirst := outlooks(plan), map[*cluster.Workload]*unit{}
+func (a *auditor) sortIntoUnits(workloads []*cluster.Workload) []*unit {
+	var units []*unit
+	byFirstMember := map[*cluster.Workload]*unit{}
 	for _, workload := range workloads {
-		members := workload.Members()
-		u := byFirst[members[0]]
+		whole := workload.Unit()
+		u := byFirstMember[whole.First()]
 		if u == nil {
-			u = &unit{}
-			for _, member := range members {
-				o := planned[member.Ref]
-				u.placed, u.desired = append(u.placed, a.onNodes(member.Replicas)...), u.desired+member.Desired
-				u.moves, u.hold = u.moves+o.moves, cmp.Or(u.hold, o.hold)
-			}
-			units, byFirst[members[0]] = append(units, u), u
+			u = a.newUnit(whole)
+			byFirstMember[whole.First()] = u
+			units = append(units, u)
 		}
-		s := &subject{auditor: a, Workload: workload, unit: u, outlook: planned[workload.Ref], placed: a.onNodes(workload.Replicas)}
-		if host := a.soleHost(s.placed); host != nil && s.isSingle() {
-			a.singles[host] = append(a.singles[host], workload)
-		}
-		u.audited = append(u.audited, s)
+		u.audited = append(u.audited, workload)
 	}
 	return units
 }
 
-func (a *auditor) onNodes(pods []*cluster.Pod) []*cluster.Pod {
-	return slices.DeleteFunc(slices.Clone(pods), func(pod *cluster.Pod) bool { return a.cluster.HostOf(pod) == nil })
+func (a *auditor) newUnit(whole cluster.Unit) *unit {
+	u := &unit{Unit: whole}
+	for _, member := range whole.Members {
+		for _, pod := range a.onNodes(a.cluster.TrafficTargets(member)) {
+			if !slices.Contains(member.Released, pod) {
+				u.placed = append(u.placed, pod)
+			}
+			if a.cluster.Serves(pod) {
+				u.serving = append(u.serving, pod)
+			}
+		}
+		planned := a.planned[member.Ref]
+		u.plan.moves += planned.moves
+		if !u.plan.hold.Blocks() {
+			u.plan.hold = planned.hold
+		}
+	}
+	return u
 }
 
-// speaks reports whether the findings about the whole unit are this workload's.
-func (s *subject) speaks() bool { return s.unit.audited[0] == s }
+// standsForUnit reports whether the findings about the whole unit are listed under this workload.
+func (s *subject) standsForUnit() bool { return s.unit.audited[0] == s.Workload }
 
-// ofUnit makes a finding one about the workload's whole group, if it has one.
-func (s *subject) ofUnit(f *Finding) *Finding {
-	if s.Group != nil {
-		var names []string
-		for _, member := range s.Group.Members {
-			names = append(names, member.Ref.Name)
-		}
-		f.Group, f.Message = s.Group.Name, fmt.Sprintf("%s are the group %s (%s): %s", enumerate(names), s.Group.Name, s.Group.Why, f.Message)
+// aboutUnit makes a finding one about the workload's whole group, if it has one.
+func (s *subject) aboutUnit(f *Finding) *Finding {
+	if s.Group == nil || f == nil {
+		return f
 	}
+	var names []string
+	for _, member := range s.Group.Members {
+		names = append(names, member.Ref.Name)
+	}
+	f.Group = s.Group.Name
+	f.Message = fmt.Sprintf("%s are the group %s (%s): %s", enumerate(names), s.Group.Name, s.Group.Why, f.Message)
 	return f
-}
-
-// checkMajority finds a node or zone without which too few members of a quorum would be left.
-func (s *subject) checkMajority() *Finding {
-	if !s.speaks() || s.alone() {
-		return nil
-	}
-	needed := s.cluster.Majority(s.Workload)
-	if needed == 0 {
-		return nil
-	}
-	decisive := func(c *crowd) bool { return c.count > 1 && s.unit.desired-c.count < needed }
-	severity, fix := High, advice("Give each member a node of its own, with topologySpreadConstraints or a podAntiAffinity that selects them all.")
-	c := s.fullest(s.nodes, s.unit.placed)
-	if !decisive(c) {
-		if c = s.fullest(s.zones, s.unit.placed); !decisive(c) || len(s.zones.Names) < 2 {
-			return nil
-		}
-		severity, fix = Medium, advice("Spread the members over three zones, with topologySpreadConstraints that select them all.")
-		if len(s.zones.Names) < 3 {
-			severity, fix = Low, advice("No layout in two zones survives the loss of either. That takes a member in a third zone.")
-		}
-	}
-	if s.unit.moves > 0 {
-		fix.Summary += " Meanwhile respread run can move them apart."
-	}
-	brief, _ := c.describe()
-	return s.ofUnit(s.finding(MajorityInOnePlace, severity, fix, brief,
-		"it needs a majority of %d of its %d replicas, and would lose it with the %d %s", needed, s.unit.desired, c.count, c.place()))
 }

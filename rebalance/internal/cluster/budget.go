@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"strings"
+
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/respread/respread/rebalance/reason"
 
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
@@ -25,6 +28,8 @@ type Budget struct {
 	Failing bool
 	// EvictsUnready is true if it lets any pod that is not Ready go.
 	EvictsUnready bool
+	// DeniesQuorum is true if its mark says that it is no sign that its pods need a majority.
+	DeniesQuorum bool
 	// Allowed, Healthy, DesiredHealthy and Expected are the status's counts of pods.
 	Allowed, Healthy, DesiredHealthy, Expected int
 }
@@ -43,6 +48,7 @@ func newBudget(pdb *policyv1.PodDisruptionBudget) *Budget {
 		MinAvailable:   pdb.Spec.MinAvailable,
 		MaxUnavailable: pdb.Spec.MaxUnavailable,
 		EvictsUnready:  ptr.Deref(pdb.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow,
+		DeniesQuorum:   strings.EqualFold(pdb.Annotations[mark.QuorumKey], "false"),
 		Stale:          pdb.Status.ObservedGeneration < pdb.Generation,
 		Allowed:        int(pdb.Status.DisruptionsAllowed),
 		Healthy:        int(pdb.Status.CurrentHealthy),

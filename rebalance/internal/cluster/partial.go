@@ -1,8 +1,11 @@
 package cluster
 
-// LacksPods reports whether the snapshot is of a dump in which many nodes, and most of them, have no
-// pod at all. A real node runs at least a network plugin, so that dump left out most of the pods.
+// LacksPods reports whether the snapshot is of a dump that left pods out: it does not cover some namespaces,
+// or many of its nodes, and most of them, have no pod at all. A real node runs at least a network plugin.
 func (s *Snapshot) LacksPods() bool {
+	if len(s.LeftOut) > 0 {
+		return true
+	}
 	const manyNodes = 10
 	empty := 0
 	for _, host := range s.Hosts {

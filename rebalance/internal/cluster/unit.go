@@ -89,30 +89,42 @@ func (u Unit) Replicas() iter.Seq[Replica] {
 	}
 }
 
-// Majority returns how many replicas of a workload's Unit must stay up for it to work, or 0 if
-// nothing says that it needs a majority. The quorum mark says so, and so does a budget over
-// all of a group or StatefulSet that keeps more than half up.
-func (s *Snapshot) Majority(w *Workload) int {
+// Quorum is how many replicas of a Unit must stay up for it to work.
+type Quorum struct {
+	// Majority is 0 if nothing says that it needs one.
+	Majority int
+	// Budget is the one from which that was inferred. It is nil if a mark says so.
+	Budget *Budget
+}
+
+// Majority returns that of the workload's Quorum.
+func (s *Snapshot) Majority(w *Workload) int { return s.Quorum(w).Majority }
+
+// Quorum finds out whether a workload's Unit needs a majority. The quorum mark says so,
+// and so does a budget over all of a group or StatefulSet that keeps more than half up.
+func (s *Snapshot) Quorum(w *Workload) Quorum {
 	unit := w.Unit()
 	total := unit.Desired()
 	majority := total/2 + 1
-
-	if answer := s.quorumMark(unit); answer != "" {
-		if answer.Yes() && total > 1 {
-			return majority
-		}
-		return 0
+	if s.quorumMark(unit).Yes() && total > 1 {
+		return Quorum{Majority: majority}
 	}
-	hasIdentities := w.Group != nil || w.KeepsNames()
-	if total < 3 || !hasIdentities || w.Traits == nil {
-		return 0
+	if !s.BudgetDecidesQuorum(w) {
+		return Quorum{}
 	}
 	for _, budget := range s.Namespaces[w.Ref.Namespace].BudgetsOf(w.Traits.Labels.Set) {
-		if budget.Keeps(total) >= majority && unit.isSelectedBy(budget.Selector) {
-			return majority
+		if !budget.DeniesQuorum && budget.Keeps(total) >= majority && unit.isSelectedBy(budget.Selector) {
+			return Quorum{Majority: majority, Budget: budget}
 		}
 	}
-	return 0
+	return Quorum{}
+}
+
+// BudgetDecidesQuorum reports whether a budget would be taken as a sign that the workload's Unit needs a majority.
+func (s *Snapshot) BudgetDecidesQuorum(w *Workload) bool {
+	unit := w.Unit()
+	hasIdentities := w.Group != nil || w.KeepsNames()
+	return hasIdentities && unit.Desired() >= 3 && w.Traits != nil && s.quorumMark(unit) == ""
 }
 
 // quorumMark returns that of the first member that has one.

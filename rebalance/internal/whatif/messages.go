@@ -263,7 +263,7 @@ func (s *simulator) gapsInInput() []Problem {
 		return []Problem{{Reason: missingFromDump, Message: "the dump is partial: it has no PodDisruptionBudgets, and may lack pods too"}}
 	}
 	if s.lacksPods {
-		return []Problem{{Reason: missingFromDump, Message: "the dump is partial: most of its nodes have no pod at all"}}
+		return []Problem{{Reason: missingFromDump, Message: "the dump is partial: its nodes may have pods that it lacks"}}
 	}
 	return nil
 }

@@ -63,7 +63,7 @@ func (p *Printer) AuditOf(r Report) {
 		}
 		p.Table([]string{"STARTED", "FROM", "TO", "OUTCOME"}, rows)
 	}
-	p.inFull(&r, r.entries(func(rebalance.Finding) bool { return true }))
+	p.inFull(&r, r.entries(anyFinding))
 	if len(r.Findings) == 0 {
 		p.heading("No findings.")
 	}
@@ -80,7 +80,8 @@ func (p *Printer) attention(entries []entry, everyFinding bool) {
 		}
 		name := e.name()
 		for _, f := range e.findings {
-			rows, name = append(rows, []Cell{severityCell(f), {Text: name}, {Text: string(f.Code) + ": " + f.Brief}}), ""
+			rows = append(rows, []Cell{severityCell(f), {Text: name}, {Text: string(f.Code) + ": " + f.Brief}})
+			name = ""
 		}
 	}
 	p.list(rows)
@@ -126,13 +127,15 @@ func (p *Printer) losses(losses []rebalance.Loss) {
 	var rows [][]Cell
 	seen, hidden := map[string]int{}, 0
 	for _, loss := range losses {
-		if seen[loss.Level]++; seen[loss.Level] > mostOfLevel {
+		seen[loss.Level]++
+		if seen[loss.Level] > mostOfLevel {
 			hidden++
 			continue
 		}
 		place := loss.Level + " " + loss.Name
 		if len(loss.TakesOut) > 0 {
-			rows, place = append(rows, []Cell{{Text: place}, {"takes out", Red}, {Text: shortNames(loss.TakesOut)}}), ""
+			rows = append(rows, []Cell{{Text: place}, {"takes out", Red}, {Text: shortNames(loss.TakesOut)}})
+			place = ""
 		}
 		if len(loss.BelowBudget) > 0 {
 			rows = append(rows, []Cell{{Text: place}, {"leaves below budget", Yellow}, {Text: shortNames(loss.BelowBudget)}})

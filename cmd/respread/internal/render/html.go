@@ -27,7 +27,7 @@ func WriteHTML(out io.Writer, r Report) error {
 <style>%s</style></head><body><main>
 <header><h1>respread audit</h1><p>%[1]s</p></header>`, r.origin(), styles)
 	p.verdict(&r)
-	entries := r.entries(func(rebalance.Finding) bool { return true })
+	entries := r.entries(anyFinding)
 	anchors := map[state.Workload]int{}
 	for i, e := range entries[:min(len(entries), mostWorkloads)] {
 		anchors[e.workload] = i + 1
@@ -36,7 +36,7 @@ func WriteHTML(out io.Writer, r Report) error {
 	if len(r.Zones) > 0 {
 		p.add("\n" + `<h2>If a zone is lost</h2><div class="zones">`)
 		for _, z := range r.Zones {
-			p.add(`<div class="card"><b>%s</b> <span class="badge %s">%s</span><p>%s</p></div>`, strings.TrimPrefix(z.Target, "zone/"), map[bool]string{true: "good", false: "high"}[z.Safe], safety(z), z.Summary)
+			p.zone(z)
 		}
 		p.add(`</div>`)
 	}
@@ -80,6 +80,15 @@ func (p *page) verdict(r *Report) {
 		p.add(`<div class="%s"><b>%d</b>%s</div>`, class, n, severity)
 	}
 	p.add(`</div></section>`)
+}
+
+func (p *page) zone(trial rebalance.Trial) {
+	class := "high"
+	if trial.Safe {
+		class = "good"
+	}
+	name := strings.TrimPrefix(trial.Target, "zone/")
+	p.add(`<div class="card"><b>%s</b> <span class="badge %s">%s</span><p>%s</p></div>`, name, class, safety(trial), trial.Summary)
 }
 
 // entry is open for the first few that are high.

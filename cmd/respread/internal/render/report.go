@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/respread/respread/rebalance"
 	"github.com/respread/respread/state"
@@ -33,120 +32,19 @@ type Cluster struct {
 
 // HasZones reports whether the nodes are in two zones or more.
 func (r *Report) HasZones() bool {
-	seen := ""
-	return slices.ContainsFunc(r.Nodes, func(n rebalance.Node) bool {
-		seen = cmp.Or(seen, n.Zone)
-		return n.Zone != "" && n.Zone != seen
-	})
+	zones := map[string]bool{}
+	for _, node := range r.Nodes {
+		if node.Zone != "" {
+			zones[node.Zone] = true
+		}
+	}
+	return len(zones) > 1
 }
 
 // origin names the cluster and the time.
 func (r *Report) origin() string {
-	return fmt.Sprintf("%s, %s, at %s", cmp.Or(r.Cluster.Context, r.Cluster.Server, "dump "+firstFew(r.Cluster.Files, 2, "and")),
-		plural(r.Cluster.Nodes, "node"), r.Time.Format(timeLayout))
-}
-
-// statement is a sentence of the verdict. Its severity is empty where all is well.
-type statement struct {
-	text     string
-	severity rebalance.Severity
-}
-
-// verdict says what is wrong now, what one failure would cost, and what respread can do. The worst comes first.
-func (r *Report) verdict() []statement {
-	if r.Workloads == 0 {
-		return []statement{{text: r.tally()}}
-	}
-	statements := slices.Concat(r.outage(), r.lossOf("node"), r.lossOf("zone"))
-	moving := map[state.Workload]bool{}
-	for _, move := range r.Plan.Moves {
-		moving[move.Workload] = true
-	}
-	if r.Plan.Stopped != "" {
-		statements = append(statements, statement{stopped(r.Plan), rebalance.SeverityMedium})
-	} else if len(moving) > 0 {
-		statements = append(statements, statement{text: fmt.Sprintf("respread can spread %s in %s.", plural(len(moving), "workload"), plural(len(r.Plan.Moves), "move"))})
-	}
-	return append(statements, statement{text: r.tally()})
-}
-
-func (r *Report) outage() []statement {
-	var down []string
-	for _, node := range r.Nodes {
-		if !node.Ready {
-			down = append(down, node.Name)
-		}
-	}
-	if len(down) == 0 {
-		return nil
-	}
-	text := "Node " + down[0] + " is down"
-	if len(down) > 1 {
-		text = "Nodes " + firstFew(down, 3, "and") + " are down"
-	}
-	short := r.count(func(f rebalance.Finding) bool { return f.Code == rebalance.FindingNodeDown })
-	if short == 0 {
-		return []statement{{text + ".", rebalance.SeverityMedium}}
-	}
-	return []statement{{fmt.Sprintf("%s, which leaves %s short of replicas.", text, plural(short, "workload")), rebalance.SeverityHigh}}
-}
-
-func (r *Report) lossOf(level string) []statement {
-	var worst rebalance.Loss
-	exposed := 0
-	for _, loss := range r.Losses {
-		if loss.Level == level {
-			if exposed += len(loss.TakesOut); len(loss.TakesOut) > len(worst.TakesOut) {
-				worst = loss
-			}
-		}
-	}
-	switch {
-	case exposed == 0 && level == "zone" && !r.HasZones():
-		return nil
-	case exposed == 0:
-		return []statement{{text: "No single " + level + " failure would take out a workload."}}
-	}
-	severity := rebalance.SeverityHigh
-	if level == "zone" {
-		severity = rebalance.SeverityMedium
-	}
-	text := fmt.Sprintf("The failure of %s %s would take out %s.", level, worst.Name, plural(len(worst.TakesOut), "workload"))
-	if exposed > len(worst.TakesOut) {
-		text = fmt.Sprintf("%s depend on a single %s, %d of them on %s.", plural(exposed, "workload"), level, len(worst.TakesOut), worst.Name)
-	}
-	return []statement{{text, severity}}
-}
-
-func (r *Report) count(counts func(rebalance.Finding) bool) int {
-	n := 0
-	for _, finding := range r.Findings {
-		if counts(finding) {
-			n++
-		}
-	}
-	return n
-}
-
-func (r *Report) open(severity rebalance.Severity) int {
-	return r.count(func(f rebalance.Finding) bool { return f.Severity == severity && !f.Accepted })
-}
-
-func (r *Report) tally() string {
-	var parts []string
-	for _, severity := range rebalance.Severities() {
-		if n := r.open(severity); n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", n, severity))
-		}
-	}
-	if n := r.count(func(f rebalance.Finding) bool { return f.Accepted }); n > 0 {
-		parts = append(parts, fmt.Sprintf("%d accepted", n))
-	}
-	audited := plural(r.Workloads, "critical workload")
-	if len(parts) == 0 {
-		return "No findings in " + audited + "."
-	}
-	return fmt.Sprintf("%s in %s: %s.", plural(len(r.Findings), "finding"), audited, strings.Join(parts, ", "))
+	name := cmp.Or(r.Cluster.Context, r.Cluster.Server, "dump "+firstFew(r.Cluster.Files, 2, "and"))
+	return fmt.Sprintf("%s, %s, at %s", name, plural(r.Cluster.Nodes, "node"), r.Time.Format(timeLayout))
 }
 
 // entry is a workload with some of its findings, the worst first.
@@ -167,38 +65,51 @@ func (e entry) line() string {
 	return line
 }
 
-// entries sorts the wanted findings by workload. Of equally bad workloads, those that are short now come first.
+// entries sorts the wanted findings by workload, the worst first.
 func (r *Report) entries(wanted func(rebalance.Finding) bool) []entry {
-	findings := slices.DeleteFunc(slices.Clone(r.Findings), func(f rebalance.Finding) bool { return !wanted(f) })
-	rank := func(f rebalance.Finding) int {
-		switch place := 2 * slices.Index(rebalance.Severities(), f.Severity); {
-		case f.Accepted:
-			return 2 * len(rebalance.Severities())
-		case f.Code == rebalance.FindingNodeDown:
-			return -1
-		case f.Default:
-			return place + 1
-		default:
-			return place
+	var findings []rebalance.Finding
+	for _, finding := range r.Findings {
+		if wanted(finding) {
+			findings = append(findings, finding)
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b rebalance.Finding) int { return rank(a) - rank(b) })
+	slices.SortStableFunc(findings, func(a, b rebalance.Finding) int { return cmp.Compare(urgency(a), urgency(b)) })
 	var entries []entry
-	places := map[state.Workload]int{}
+	indexOf := map[state.Workload]int{}
 	for _, finding := range findings {
-		i, known := places[finding.Workload]
-		if !known {
-			i, entries = len(entries), append(entries, entry{workload: finding.Workload})
-			places[finding.Workload] = i
+		if _, known := indexOf[finding.Workload]; !known {
+			indexOf[finding.Workload] = len(entries)
+			entries = append(entries, entry{workload: finding.Workload})
 		}
-		entries[i].findings = append(entries[i].findings, finding)
+		own := &entries[indexOf[finding.Workload]]
+		own.findings = append(own.findings, finding)
 	}
 	return entries
 }
 
+func anyFinding(rebalance.Finding) bool { return true }
+
+// urgency is lowest for a workload that is short now. Then it follows the severities, each with its defaults last.
+func urgency(f rebalance.Finding) int {
+	severities := rebalance.Severities()
+	bySeverity := 2 * slices.Index(severities, f.Severity)
+	switch {
+	case f.Accepted:
+		return 2 * len(severities)
+	case f.Code == rebalance.FindingNodeDown, f.Code == rebalance.FindingUnreadyReplicas && f.Severity == rebalance.SeverityHigh:
+		return -1
+	case f.Default:
+		return bySeverity + 1
+	}
+	return bySeverity
+}
+
 // listed reports whether a finding is shown under its workload, and not only summed up.
 func (r *Report) listed(f rebalance.Finding) bool {
-	return !f.Accepted && f.Severity.AtLeast(r.MinSeverity) && (!f.Default || r.Fixes || r.MinSeverity == rebalance.SeverityLow)
+	if f.Accepted || !f.Severity.AtLeast(r.MinSeverity) {
+		return false
+	}
+	return !f.Default || r.Fixes || r.MinSeverity == rebalance.SeverityLow
 }
 
 // sum stands for findings of one sort that are not listed.
@@ -231,11 +142,13 @@ func (r *Report) sums() []sum {
 		case f.Accepted:
 			s.label = "accepted"
 		case f.Default:
-			s.label, s.brief = "default", f.Brief
+			s.label = "default"
+			s.brief = f.Brief
 		}
 		i := slices.IndexFunc(sums, func(other sum) bool { return other.label == s.label && other.code == s.code && other.brief == s.brief })
 		if i < 0 {
-			i, sums = len(sums), append(sums, s)
+			i = len(sums)
+			sums = append(sums, s)
 		}
 		sums[i].workloads = append(sums[i].workloads, f.Workload)
 	}
@@ -256,8 +169,10 @@ func label(f rebalance.Finding) string {
 
 // sameFix returns the code of an earlier finding that has the fix of the one at i, or "".
 func (e entry) sameFix(i int) rebalance.FindingCode {
-	if first := slices.IndexFunc(e.findings, func(f rebalance.Finding) bool { return f.Fix == e.findings[i].Fix }); first < i {
-		return e.findings[first].Code
+	for _, earlier := range e.findings[:i] {
+		if earlier.Fix == e.findings[i].Fix {
+			return earlier.Code
+		}
 	}
 	return ""
 }

@@ -80,48 +80,61 @@ func (p *Printer) leftOut(n int, noun string) {
 	}
 }
 
-// problemRows returns those of one trial. Pods of one workload that have the same trouble share a row.
+// problemRows returns those of one trial.
 func problemRows(f rebalance.Forecast, target string) [][]Cell {
-	problemsOf := func(outages []rebalance.Outage) (problems []rebalance.Problem) {
-		for _, outage := range outages {
-			problems = append(problems, outage.Problem)
+	return slices.Concat(
+		rowsOf(Cell{"down", Red}, problemsOf(f.Down), target),
+		rowsOf(Cell{"blocked", Red}, f.Blocked, target),
+		rowsOf(Cell{"webhook", Red}, problemsOf(f.Webhooks), target),
+		rowsOf(Cell{"lost", Red}, f.Lost, target),
+		rowsOf(Cell{"pending", Red}, f.Pending, target),
+		rowsOf(Cell{"unknown", Yellow}, f.Unknown, target),
+		rowsOf(Cell{"warning", Faint}, f.Warnings, target),
+	)
+}
+
+func problemsOf(outages []rebalance.Outage) []rebalance.Problem {
+	var problems []rebalance.Problem
+	for _, outage := range outages {
+		problems = append(problems, outage.Problem)
+	}
+	return problems
+}
+
+// rowsOf gives one row to the pods of a workload that have the same trouble.
+func rowsOf(what Cell, problems []rebalance.Problem, target string) [][]Cell {
+	var firsts []rebalance.Problem
+	counts := map[rebalance.Problem]int{}
+	for _, problem := range problems {
+		if problem.Target != target {
+			continue
 		}
-		return problems
+		trouble := troubleOf(problem)
+		if counts[trouble] == 0 {
+			firsts = append(firsts, problem)
+		}
+		counts[trouble]++
 	}
 	var rows [][]Cell
-	for _, list := range []struct {
-		what     Cell
-		problems []rebalance.Problem
-	}{
-		{Cell{"down", Red}, problemsOf(f.Down)}, {Cell{"blocked", Red}, f.Blocked}, {Cell{"webhook", Red}, problemsOf(f.Webhooks)},
-		{Cell{"lost", Red}, f.Lost}, {Cell{"pending", Red}, f.Pending}, {Cell{"unknown", Yellow}, f.Unknown}, {Cell{"warning", Faint}, f.Warnings},
-	} {
-		var firsts []rebalance.Problem
-		counts := map[rebalance.Problem]int{}
-		for _, problem := range list.problems {
-			if key := troubleOf(problem); problem.Target == target {
-				if counts[key]++; counts[key] == 1 {
-					firsts = append(firsts, problem)
-				}
-			}
+	for _, problem := range firsts {
+		workload := ""
+		if problem.Workload != (state.Workload{}) {
+			workload = problem.Workload.String()
 		}
-		for _, problem := range firsts {
-			workload, why := "", problem.Message
-			if problem.Workload != (state.Workload{}) {
-				workload = problem.Workload.String()
-			}
-			if more := counts[troubleOf(problem)] - 1; more > 0 {
-				why += "; likewise " + plural(more, "more pod")
-			}
-			rows = append(rows, []Cell{list.what, {Text: workload}, {Text: why}})
+		why := problem.Message
+		if more := counts[troubleOf(problem)] - 1; more > 0 {
+			why += "; likewise " + plural(more, "more pod")
 		}
+		rows = append(rows, []Cell{what, {Text: workload}, {Text: why}})
 	}
 	return rows
 }
 
+// troubleOf returns what a problem has in common with the same one of another pod.
 func troubleOf(problem rebalance.Problem) rebalance.Problem {
 	if problem.Pod != "" {
-		problem.Pod, problem.Message = "", ""
+		problem.Pod = ""
+		problem.Message = ""
 	}
 	return problem
 }

@@ -4,15 +4,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/respread/respread/state"
 )
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return english.Plural(n, noun, noun+"s") }
 
 // firstFew names the first items, and counts the rest after the conjunction.
 func firstFew(items []string, most int, conjunction string) string {
