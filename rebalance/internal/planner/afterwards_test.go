@@ -43,7 +43,8 @@ func TestAPlanShowsWhatMovesAfterwards(t *testing.T) {
 
 func TestAfterIgnoresSuspensionsAndWindows(t *testing.T) {
 	in := arrange(func(s situation) { s.suspend(); s.closeWindow() })
-	if host := After(in).HostOf(podNamed(in, "web-0")); host.Name != "n2" {
+	after, _ := After(in)
+	if host := after.HostOf(podNamed(in, "web-0")); host.Name != "n2" {
 		t.Errorf("the pod is on %s", host.Name)
 	}
 }

@@ -20,11 +20,12 @@ func Simulate(in Input) Plan {
 	return plan
 }
 
-// After returns the cluster as the moves would leave it once they are allowed, whatever suspension or window holds them now.
-func After(in Input) *scheduling.Cluster {
+// After returns the cluster as the moves would leave it once they are allowed, whatever suspension
+// or window holds them now, and the plan of those moves.
+func After(in Input) (*scheduling.Cluster, Plan) {
 	p := newPlanner(in.WhenAllowed())
-	p.simulate()
-	return p.cluster
+	plan := p.simulate()
+	return p.cluster, plan
 }
 
 // simulation is a plan in the making.

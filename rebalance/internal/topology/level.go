@@ -89,23 +89,6 @@ func (v *Level) gain(source, target, total int) int {
 	return source - target
 }
 
-// Tolerance is the largest difference that is left alone between a domain of a topology key
-// that has that many of a workload's, or its group's, total replicas, and another domain.
-func Tolerance(w *cluster.Workload, key string, replicas, total int) int {
-	var level Level
-	for _, member := range w.SpreadUnit().Members {
-		if len(member.Replicas) == 0 {
-			continue
-		}
-		for _, skew := range member.Replicas[0].Skews {
-			if levelKey(skew.Key) == levelKey(key) {
-				level.limitSkew(skew.Max)
-			}
-		}
-	}
-	return level.tolerance(replicas, total)
-}
-
 // Place is one domain: a node, a zone, or one value of another topology key.
 type Place struct{ Key, Name string }
 

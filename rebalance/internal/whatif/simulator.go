@@ -73,7 +73,9 @@ func newSimulator(in planner.Input, q Question) *simulator {
 		replacements: map[siblings]*scheduling.Replacement{},
 	}
 	if q.AfterPlan {
-		s.cluster = planner.After(in)
+		var plan planner.Plan
+		s.cluster, plan = planner.After(in)
+		s.planStopped = plan.Stopped
 	} else {
 		s.cluster = scheduling.New(in.Cluster)
 		s.cluster.Schedulers = in.Policy.SchedulerNames

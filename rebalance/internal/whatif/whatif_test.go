@@ -68,6 +68,21 @@ func TestAfterPlanLooksPastAClosedWindow(t *testing.T) {
 	check(t, forecast)
 }
 
+func TestAfterPlanSaysWhatStopsTheMoves(t *testing.T) {
+	c := ct.New("n1 n2 n3 n4 n5 n6")
+	c.Deployment("web", "n1 n1")
+	question := Question{Event: Lose, Targets: []string{"node/n1"}, AfterPlan: true}
+	if got := fmt.Sprint(ask(t, c, question).Assumptions); strings.Contains(got, "no move") {
+		t.Errorf("with nothing in the way, got %s", got)
+	}
+	for _, name := range []string{"n3", "n4", "n5", "n6"} {
+		c.Nodes[name].Status.Conditions = nil
+	}
+	if got := fmt.Sprint(ask(t, c, question).Assumptions); !strings.Contains(got, "no move for now: 4 of 6 nodes are not Ready") {
+		t.Errorf("in an outage, got %s", got)
+	}
+}
+
 func TestAPartialDumpIsNotCalledSafe(t *testing.T) {
 	c := ct.New("n1:a n2:a")
 	db := c.StatefulSet("db", "n1 n2")
