@@ -30,6 +30,7 @@ func (f *Flight) carryOut(ctx context.Context, d decision, v *view) error {
 		return f.takePod(ctx, d)
 	case d.record == state.StepUndoing:
 		f.explain(d.why)
+		f.removeCosts(ctx, v)
 	}
 	if d.record != "" {
 		if err := f.record(ctx, d.record); err != nil {

@@ -10,7 +10,7 @@ import (
 // An Argo Rollout cannot surge: its Services select on its hash label.
 var rollout = adapt(Kind{
 	GroupKind: schema.GroupKind{Group: "argoproj.io", Kind: "Rollout"}, Versions: []string{"v1alpha1"},
-	Resource: "rollouts", Short: "ro", Custom: true, ViaReplicaSets: true,
+	Resource: "rollouts", Short: "ro", Custom: true, ViaReplicaSets: true, ReadsDeletionCosts: true,
 }, readRollout)
 
 type rolloutSpec struct {

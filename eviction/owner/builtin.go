@@ -14,7 +14,7 @@ const revisionAnnotation = "deployment.kubernetes.io/revision"
 var (
 	Deployment = adapt(Kind{
 		GroupKind: schema.GroupKind{Group: appsv1.GroupName, Kind: "Deployment"}, Versions: []string{"v1"},
-		Resource: "deployments", Short: "deploy", ViaReplicaSets: true, CanSurge: true,
+		Resource: "deployments", Short: "deploy", ViaReplicaSets: true, CanSurge: true, ReadsDeletionCosts: true,
 	}, readDeployment)
 	StatefulSet = adapt(Kind{
 		GroupKind: schema.GroupKind{Group: appsv1.GroupName, Kind: "StatefulSet"}, Versions: []string{"v1"},
@@ -22,11 +22,11 @@ var (
 	}, readStatefulSet)
 	ReplicaSet = adapt(Kind{
 		GroupKind: schema.GroupKind{Group: appsv1.GroupName, Kind: "ReplicaSet"}, Versions: []string{"v1"},
-		Resource: "replicasets", Short: "rs", Unversioned: true,
+		Resource: "replicasets", Short: "rs", Unversioned: true, ReadsDeletionCosts: true,
 	}, readReplicaSet)
 	ReplicationController = adapt(Kind{
 		GroupKind: schema.GroupKind{Kind: "ReplicationController"}, Versions: []string{"v1"},
-		Resource: "replicationcontrollers", Short: "rc", Unversioned: true,
+		Resource: "replicationcontrollers", Short: "rc", Unversioned: true, ReadsDeletionCosts: true,
 	}, readReplicationController)
 )
 

@@ -14,7 +14,7 @@ const kruiseGroup = "apps.kruise.io"
 var (
 	cloneSet = adapt(Kind{
 		GroupKind: schema.GroupKind{Group: kruiseGroup, Kind: "CloneSet"}, Versions: []string{"v1beta1", "v1alpha1"},
-		Resource: "clonesets", Short: "clone", Custom: true,
+		Resource: "clonesets", Short: "clone", Custom: true, ReadsDeletionCosts: true,
 	}, readCloneSet)
 	kruiseStatefulSet = adapt(Kind{
 		GroupKind: schema.GroupKind{Group: kruiseGroup, Kind: "StatefulSet"}, Versions: []string{"v1beta1", "v1alpha1"},

@@ -40,6 +40,8 @@ type Kind struct {
 	KeepsNames bool
 	// CanSurge is true if a pod can be taken from it while the replacement starts.
 	CanSurge bool
+	// ReadsDeletionCosts is true if a scale-down removes the pods with the lowest pod-deletion-cost first.
+	ReadsDeletionCosts bool
 	// Unversioned is true if a change to its template leaves no trace in its status or its pods.
 	Unversioned bool
 	// New returns an empty object, and Read reads one.

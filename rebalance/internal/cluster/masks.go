@@ -3,6 +3,7 @@ package cluster
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/respread/respread/eviction/deletioncost"
 	"github.com/respread/respread/rebalance/internal/cluster/protomask"
 )
 
@@ -72,11 +73,12 @@ var ownedReplicaSetMask = except(fields{
 // podOwnMask keeps what differs between replicas, which Pod.withOwnPart reads.
 var podOwnMask = only(fields{
 	1: only(fields{
-		1: keep, // name
-		5: keep, // uid
-		6: keep, // resourceVersion
-		8: keep, // creationTimestamp
-		9: keep, // deletionTimestamp
+		1:  keep, // name
+		5:  keep, // uid
+		6:  keep, // resourceVersion
+		8:  keep, // creationTimestamp
+		9:  keep, // deletionTimestamp
+		12: annotationsWhere(deletioncost.IsKey),
 	}),
 	2: only(fields{
 		10: keep, // nodeName
@@ -142,10 +144,14 @@ var containerStatusMask = only(fields{
 	11: keep,                                   // resources
 })
 
-var annotationMask = except(nil).Where(func(entry []byte) bool {
-	const key = 1
-	return isReadAnnotation(string(protomask.ValueOf(entry, key)))
-})
+var annotationMask = annotationsWhere(isMark)
+
+func annotationsWhere(wanted func(key string) bool) *protomask.Mask {
+	return except(nil).Where(func(entry []byte) bool {
+		const key = 1
+		return wanted(string(protomask.ValueOf(entry, key)))
+	})
+}
 
 // volumeMask skips projected volumes. The token's is one, and has another name in each pod.
 var volumeMask = except(nil).Where(func(volume []byte) bool {

@@ -3,7 +3,6 @@ package cluster
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 
 	"github.com/respread/respread/eviction/availability"
+	"github.com/respread/respread/eviction/deletioncost"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
@@ -35,7 +35,7 @@ type Pod struct {
 	Created, ReadySince time.Time
 	// Started is how long after Created the kubelet took the pod on.
 	Started            time.Duration
-	DeletionCost       int32
+	DeletionCost       deletioncost.Cost
 	Ready, Terminating bool
 	// Starting is true in the phase Pending, in which no budget protects a pod.
 	Starting bool
@@ -72,6 +72,7 @@ func (p Pod) withOwnPart(pod *corev1.Pod) *Pod {
 	p.Key = KeyOf(pod)
 	p.UID = pod.UID
 	p.Node = pod.Spec.NodeName
+	p.DeletionCost = deletioncost.Read(pod.Annotations)
 	p.Created = pod.CreationTimestamp.UTC()
 	p.Starting = pod.Status.Phase == corev1.PodPending
 	if pod.Status.StartTime != nil {
@@ -99,10 +100,9 @@ func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 		InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
 	p := &Pod{
-		Labels:       internLabels(pod.Labels),
-		Requests:     NewResources(requests),
-		Claims:       claimsOf(pod),
-		DeletionCost: deletionCost(pod),
+		Labels:   internLabels(pod.Labels),
+		Requests: NewResources(requests),
+		Claims:   claimsOf(pod),
 		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) ||
 			slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),
 	}
@@ -125,18 +125,6 @@ func claimsOf(pod *corev1.Pod) []string {
 		}
 	}
 	return names
-}
-
-func deletionCost(pod *corev1.Pod) int32 {
-	text, found := pod.Annotations[corev1.PodDeletionCost]
-	if !found {
-		return 0
-	}
-	cost, err := strconv.ParseInt(text, 10, 32)
-	if err != nil {
-		return 0 // as for the ReplicaSet controller
-	}
-	return int32(cost)
 }
 
 func hasFailed(status corev1.ContainerStatus) bool {

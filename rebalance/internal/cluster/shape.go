@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/respread/respread/eviction/deletioncost"
 	"github.com/respread/respread/rebalance/internal/cluster/localdata"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
@@ -137,7 +138,7 @@ func keepMarks(set map[string]string) map[string]string { return keepIf(set, isM
 func isMark(key string) bool { return slices.Contains(mark.Keys, key) || setsSecurityProfile(key) }
 
 // isReadAnnotation reports whether a record reads an annotation of a pod or template.
-func isReadAnnotation(key string) bool { return isMark(key) || key == corev1.PodDeletionCost }
+func isReadAnnotation(key string) bool { return isMark(key) || deletioncost.IsKey(key) }
 
 func keepIf(set map[string]string, wanted func(key string) bool) map[string]string {
 	var kept map[string]string

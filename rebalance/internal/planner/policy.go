@@ -36,6 +36,8 @@ type Policy struct {
 	// RestackLimit is the number of times in a day at which a workload that is
 	// co-located again has to wait. Zero means never.
 	RestackLimit int
+	// OrderScaleDown has deletion costs written, so that a scale-down keeps the spread.
+	OrderScaleDown bool
 	// Windows, if there are any, are the only times at which a move may start.
 	Windows []window.Window
 
@@ -85,7 +87,7 @@ const systemPriority = 2_000_000_000
 // DefaultPolicy returns the policy of a respread with no settings.
 func DefaultPolicy() Policy {
 	return Policy{
-		Priority: systemPriority, Settle: 2 * time.Minute, Steer: true, SteerWith: SteerTaints, SteerLimit: 20,
+		Priority: systemPriority, Settle: 2 * time.Minute, Steer: true, SteerWith: SteerTaints, SteerLimit: 20, OrderScaleDown: true,
 		Strategy: state.Auto, MovesPerHour: 20, RestackLimit: 3, Halt: HaltCluster, SchedulerNames: mark.Scheduler.Keys(),
 	}
 }

@@ -36,11 +36,11 @@ func (p *planner) victimsOn(a *app, host *cluster.Host) []cluster.Replica {
 	return append(others, primaries...)
 }
 
-// compareCost puts first the pod whose restart hurts less: one that holds no Lease, then the lowest deletion cost.
+// compareCost puts first the pod whose restart hurts less: one that holds no Lease, then the lowest deletion cost that respread did not set.
 func (p *planner) compareCost(a, b *cluster.Pod) int {
 	return cmp.Or(
 		trueFirst(!p.Cluster.Leads(a, p.Now), !p.Cluster.Leads(b, p.Now)),
-		cmp.Compare(a.DeletionCost, b.DeletionCost),
+		cmp.Compare(a.DeletionCost.Wish(), b.DeletionCost.Wish()),
 	)
 }
 

@@ -22,6 +22,8 @@ const (
 	GroupKey    = "respread.io/group"
 	QuorumKey   = "respread.io/quorum"
 	AcceptKey   = "respread.io/accept"
+	// OrderScaleDownKey, when "false", keeps respread from writing deletion costs.
+	OrderScaleDownKey = "respread.io/order-scale-down"
 
 	// DefaultContainerKey is kubectl's annotation that names a pod's main container.
 	DefaultContainerKey = "kubectl.kubernetes.io/default-container"
@@ -29,7 +31,8 @@ const (
 
 // Keys lists every label and annotation of a pod that is read as a mark.
 var Keys = slices.Concat(OptsOut.Keys(), RestartsOthers.Keys(), DisposableVolumes.Keys(), []string{
-	CriticalKey, IgnoreKey, MovableKey, StrategyKey, WindowsKey, GroupKey, QuorumKey, AcceptKey, groupSizeKey, DefaultContainerKey,
+	CriticalKey, IgnoreKey, MovableKey, StrategyKey, WindowsKey, GroupKey, QuorumKey, AcceptKey, OrderScaleDownKey,
+	groupSizeKey, DefaultContainerKey,
 })
 
 // Answer is a mark's yes or no. It is empty where there is no mark.
@@ -41,6 +44,8 @@ func (a Answer) Yes() bool { return strings.EqualFold(string(a), "true") }
 // Marks is what an object's labels and annotations ask of respread.
 type Marks struct {
 	Critical bool
+	// NoScaleDownOrder is true if OrderScaleDownKey is "false".
+	NoScaleDownOrder bool
 	// OptOut is the key that forbids moves, or "". RestartsOthers is a key too.
 	OptOut, RestartsOthers string
 	// Protected is for how long from a pod's start Karpenter's mark forbids moves.
@@ -82,14 +87,15 @@ func readSet(set map[string]string) Marks {
 		return Marks{}
 	}
 	marks := Marks{
-		Critical:       Answer(set[CriticalKey]).Yes(),
-		RestartsOthers: RestartsOthers.In(set),
-		Movable:        Answer(set[MovableKey]),
-		Quorum:         Answer(set[QuorumKey]),
-		Strategy:       set[StrategyKey],
-		Windows:        set[WindowsKey],
-		Group:          set[GroupKey],
-		Accept:         set[AcceptKey],
+		Critical:         Answer(set[CriticalKey]).Yes(),
+		NoScaleDownOrder: strings.EqualFold(set[OrderScaleDownKey], "false"),
+		RestartsOthers:   RestartsOthers.In(set),
+		Movable:          Answer(set[MovableKey]),
+		Quorum:           Answer(set[QuorumKey]),
+		Strategy:         set[StrategyKey],
+		Windows:          set[WindowsKey],
+		Group:            set[GroupKey],
+		Accept:           set[AcceptKey],
 	}
 	if protected, limited := limitedProtection(set[karpenterKey]); limited {
 		marks.Protected = protected
@@ -119,15 +125,16 @@ func limitedProtection(value string) (protected time.Duration, limited bool) {
 // Within adds the marks of what an object is part of. Its own choices win, but it cannot lift an opt-out.
 func (m Marks) Within(outer Marks) Marks {
 	return Marks{
-		Critical:       m.Critical || outer.Critical,
-		OptOut:         cmp.Or(m.OptOut, outer.OptOut),
-		RestartsOthers: cmp.Or(m.RestartsOthers, outer.RestartsOthers),
-		Protected:      max(m.Protected, outer.Protected),
-		Movable:        cmp.Or(m.Movable, outer.Movable),
-		Quorum:         cmp.Or(m.Quorum, outer.Quorum),
-		Strategy:       cmp.Or(m.Strategy, outer.Strategy),
-		Windows:        cmp.Or(m.Windows, outer.Windows),
-		Group:          cmp.Or(m.Group, outer.Group),
-		Accept:         strings.Trim(m.Accept+","+outer.Accept, ","),
+		Critical:         m.Critical || outer.Critical,
+		NoScaleDownOrder: m.NoScaleDownOrder || outer.NoScaleDownOrder,
+		OptOut:           cmp.Or(m.OptOut, outer.OptOut),
+		RestartsOthers:   cmp.Or(m.RestartsOthers, outer.RestartsOthers),
+		Protected:        max(m.Protected, outer.Protected),
+		Movable:          cmp.Or(m.Movable, outer.Movable),
+		Quorum:           cmp.Or(m.Quorum, outer.Quorum),
+		Strategy:         cmp.Or(m.Strategy, outer.Strategy),
+		Windows:          cmp.Or(m.Windows, outer.Windows),
+		Group:            cmp.Or(m.Group, outer.Group),
+		Accept:           strings.Trim(m.Accept+","+outer.Accept, ","),
 	}
 }

@@ -1,0 +1,78 @@
+package scaledown
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/rebalance/internal/topology"
+)
+
+// replica is a pod that is on a node, with all that its rank depends on.
+type replica struct {
+	*cluster.Pod
+	host *cluster.Host
+	// domains has one for each level, the weightiest first: the zone, any further topology keys, and the node.
+	domains []*domain
+	// leads is true for a primary, and for the holder of a Lease.
+	leads bool
+	// groupNeighbours counts the replicas of its group's other members on its node and in its zone.
+	groupNeighbours int
+}
+
+// domain is a zone, a node or the like, and counts one workload's replicas there.
+// Nodes that lack a level's label count as one more domain, since they may well fail together.
+type domain struct {
+	replicas int
+	// kept is how many of those the ranking has placed so far.
+	kept int
+}
+
+func (r *replica) node() *domain { return r.domains[len(r.domains)-1] }
+
+func (r *replica) isOnDemand() bool { return r.host.Spot == "" }
+
+// describe takes pods whose nodes exist.
+func (r *ranker) describe(w *cluster.Workload, pods []*cluster.Pod) []*replica {
+	replicas := make([]*replica, len(pods))
+	for i, pod := range pods {
+		replicas[i] = &replica{Pod: pod, host: r.Cluster.Host(pod.Node), leads: r.leads(pod)}
+	}
+	own := topology.OfMember(r.cluster, w, r.Policy.TopologyKeys)
+	// A layout has the node first. Here it is last, since the loss of a zone takes at least as many replicas.
+	levels := own.Levels()
+	for _, level := range slices.Concat(levels[1:], levels[:1]) {
+		domains := map[nodeset.Domain]*domain{}
+		for _, each := range replicas {
+			id := level.Of(each.host)
+			if domains[id] == nil {
+				domains[id] = &domain{}
+			}
+			domains[id].replicas++
+			each.domains = append(each.domains, domains[id])
+		}
+	}
+	if len(w.SpreadUnit().Members) > 1 {
+		group := topology.Of(r.cluster, w, r.Policy.TopologyKeys)
+		for _, each := range replicas {
+			each.groupNeighbours = around(group, each.host) - around(own, each.host)
+		}
+	}
+	return replicas
+}
+
+// around sums the replicas on a node and in its zone, which are a layout's first two levels.
+func around(layout *topology.Layout, host *cluster.Host) int {
+	levels := layout.Levels()
+	return levels[0].Around(host) + levels[1].Around(host)
+}
+
+func (r *ranker) leads(pod *cluster.Pod) bool {
+	if r.Cluster.Leads(pod, r.Now) || mark.Primary.In(pod.Labels.Set) != "" {
+		return true
+	}
+	return slices.ContainsFunc(r.Policy.PrimarySelectors, func(selector labels.Selector) bool { return selector.Matches(pod.Labels.Set) })
+}
