@@ -22,7 +22,8 @@ import (
 
 const (
 	lockTimeout = 5 * time.Second
-	sniffLength = 1 << 20
+	// startBytes is how much of a damaged file is searched for signs that it was a history.
+	startBytes = 1 << 20
 )
 
 var (
@@ -74,7 +75,9 @@ func isUnchanged(before, now fs.FileInfo) bool {
 // update, since merely opening another program's database for writing can change it.
 func (f historyFile) check() error {
 	err := f.view(func(tx *bolt.Tx) error {
-		return eachCluster(tx, func(_ Cluster, moves *bolt.Bucket) error { return eachMove(moves, func(Move) {}) })
+		return eachCluster(tx, func(_ Cluster, moves *bolt.Bucket) error {
+			return eachMove(moves, func(Move) {}) // Decoding a move is its check.
+		})
 	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return os.MkdirAll(filepath.Dir(string(f)), 0o700)
@@ -111,11 +114,15 @@ func (f historyFile) update(write func(*bolt.Tx) error) error {
 func (f historyFile) open(options bolt.Options, use func(*bolt.DB, *os.File) error) (err error) {
 	var file *os.File
 	options.Timeout = lockTimeout
-	options.OpenFile = func(name string, flag int, mode fs.FileMode) (_ *os.File, err error) {
-		file, err = os.OpenFile(name, flag, mode)
-		return file, err
+	// bbolt keeps its file to itself. It is needed to check the pages, and to release the lock after a panic.
+	options.OpenFile = func(name string, flag int, mode fs.FileMode) (*os.File, error) {
+		opened, err := os.OpenFile(name, flag, mode)
+		file = opened
+		return opened, err
 	}
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	// Reading past the end of a mapped file would otherwise end the process.
+	didPanicOnFault := debug.SetPanicOnFault(true)
+	defer debug.SetPanicOnFault(didPanicOnFault)
 	defer func() {
 		if fault := recover(); fault != nil {
 			file.Close() // the database may not have been closed
@@ -146,7 +153,8 @@ func (f historyFile) open(options bolt.Options, use func(*bolt.DB, *os.File) err
 func checkHistoryFormat(tx *bolt.Tx) error {
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
-		if name, _ := tx.Cursor().First(); name != nil {
+		firstBucket, _ := tx.Cursor().First()
+		if firstBucket != nil {
 			return errNotHistory
 		}
 		return nil
@@ -162,17 +170,18 @@ func (f historyFile) wasHistory() bool {
 		return false
 	}
 	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, sniffLength))
+	start, err := io.ReadAll(io.LimitReader(file, startBytes))
 	if err != nil {
 		return false
 	}
-	// A power cut can leave a file of zeros.
-	return boltcheck.HasHeader(start) || bytes.Contains(start, metaBucket) || len(bytes.Trim(start, "\x00")) == 0
+	isAllZeros := len(bytes.Trim(start, "\x00")) == 0 // as a power cut can leave it
+	return boltcheck.HasHeader(start) || bytes.Contains(start, metaBucket) || isAllZeros
 }
 
 // setAside renames the file that was found damaged, unless another process already has.
 func (f historyFile) setAside(found fs.FileInfo, damage error, log *slog.Logger) error {
-	if current, _ := f.stat(); !os.SameFile(found, current) {
+	current, _ := f.stat() // A file that is gone is not the same either.
+	if !os.SameFile(found, current) {
 		return nil
 	}
 	path, err := filepath.EvalSymlinks(string(f))
