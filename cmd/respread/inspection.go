@@ -29,7 +29,7 @@ type inspection struct {
 func (in *inspection) addFlags(cmd *cobra.Command, moreFormats ...render.Format) {
 	addOutputFlag(cmd, &in.output, moreFormats...)
 	config.AddFlags(cmd, config.Policy)
-	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil, "Read kubectl's output in place of a cluster: a file, a directory, or - for standard input (repeatable)")
+	cmd.Flags().StringArrayVarP(&in.files, "filename", "f", nil, "Read a dump or a support bundle in place of a cluster: a file, an archive, a directory, or - for standard input (repeatable)")
 }
 
 // noStrayFiles catches a file without its -f, as -f *.json leaves all but the first.

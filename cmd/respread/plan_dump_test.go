@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -81,15 +82,21 @@ func smallDump() *sampleDump {
 	return &d
 }
 
+var cloudZones = []string{"eu-west-1a", "eu-west-1b", "eu-west-1c"}
+
 // largeDump has a thousand nodes with names as long as a cloud's.
 func largeDump() *sampleDump {
 	var d sampleDump
 	var nodes []string
 	for i := range 1000 {
 		nodes = append(nodes, fmt.Sprintf("ip-10-0-%d-%d.eu-west-1.compute.internal", i/250, i%250))
-		d.node(nodes[i], "eu-west-1"+"abc"[i%3:i%3+1], map[bool]string{true: "unschedulable: true"}[i%100 == 99])
+		spec := ""
+		if i%100 == 99 {
+			spec = "unschedulable: true"
+		}
+		d.node(nodes[i], cloudZones[i%len(cloudZones)], spec)
 	}
-	d.deployment("kube-system", "coredns", "", append(nodes[:60:60], nodes[0], nodes[0], nodes[0], nodes[0], nodes[0], nodes[0], nodes[0], nodes[0])...)
+	d.deployment("kube-system", "coredns", "", slices.Concat(nodes[:60], slices.Repeat(nodes[:1], 8))...)
 	return &d
 }
 
@@ -99,7 +106,7 @@ func shopDump(size int) *sampleDump {
 	var nodes []string
 	for i := range size {
 		nodes = append(nodes, fmt.Sprintf("ip-10-%d-%d-%d.eu-west-1.compute.internal", i/100, 100+i%100, 101+i*37%150))
-		d.node(nodes[i], "eu-west-1"+"abc"[i%3:i%3+1], "")
+		d.node(nodes[i], cloudZones[i%len(cloudZones)], "")
 	}
 	workloads := strings.Split("kube-system/coredns 0 0,ingress/ingress-nginx-controller 4 4 4,shop/checkout 0 0,shop/cart 1 4 7,"+
 		"shop/search 2 2 3,kube-system/aws-load-balancer-controller 5 8,cert-manager/cert-manager-webhook 6 6,shop/catalog 3 3 7 11,"+

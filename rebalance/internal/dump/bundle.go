@@ -72,7 +72,7 @@ var (
 	// In YAML, a kind that is indented further is that of an owner or of an event's subject.
 	firstKind = regexp.MustCompile(`(?m)(?:^(?:- |  )?kind: "?|"kind":\s*")(\w+)`)
 	// The items of a typed list need not have a kind, and with sorted keys the list's own comes after them all.
-	bareListStart = regexp.MustCompile(`"?apiVersion"?:\s*\S+\s*"?items"?:[\s\[{"-]*metadata`)
+	bareListStart = regexp.MustCompile(`"?apiVersion"?:\s*"?[\w./]+"?,?\s*"?items"?:[\s\[{"-]*metadata`)
 )
 
 // mayBeNeeded judges a file that could not be read to its end. If not one object
@@ -81,9 +81,12 @@ func (f *file) mayBeNeeded() bool {
 	if f.hasObjects {
 		return f.isNeeded
 	}
+	if f.quirks.bareItems != nil || bareListStart.Match(f.start) {
+		return true
+	}
 	match := firstKind.FindSubmatch(f.start)
 	if match == nil {
-		return f.quirks.bareItems != nil || bareListStart.Match(f.start)
+		return false
 	}
 	h := header{Kind: string(match[1])}
 	return h.Kind == mixedList || kindOf(h.ofItems()) != nil

@@ -247,6 +247,7 @@ func TestABrokenFileIsSkippedUnlessItMayBeNeeded(t *testing.T) {
 		"pods in JSON":         {kindFirst(pods)[:100], "line 1: the dump is cut short"},
 		"pods in YAML":         {"items:\n- kind: Pod\n  metadata: {", "line 3: invalid YAML"},
 		"pods before the kind": {firstHalf(asJSON(pods)), "the dump is cut short"},
+		"a DaemonSet's pods":   {firstHalf(strings.ReplaceAll(asJSON(pods), "ReplicaSet", "DaemonSet")), "the dump is cut short"},
 		"a List":               {firstHalf(sampleYAML(t)), "line "},
 		"after a warning":      {"Warning: v1 is deprecated\n" + asJSON(sampleObjects(t)[2]), "invalid YAML"},
 		"a field of a pod":     {strings.Replace(kindFirst(pods), `"100m"`, `"HIDDEN"`, 1), `Pod kube-system/dns-5d8f-a: invalid value at "/spec/containers/0/resources/requests/cpu"`},
