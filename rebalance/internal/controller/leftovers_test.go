@@ -13,11 +13,12 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// refuseToSettle makes a process unable to evict or hand back the pods of an app.
+// refuseToSettle makes a process unable to evict or hand back the pods of an app, once it has released one.
 func (r *respread) refuseToSettle(app string) (lift func()) {
 	handingBack := patchingPods.With(state.ReleasedLabel + `":null`)
 	return r.api.Fail(func(request apitest.Request) bool {
-		return strings.HasPrefix(request.Name, app) && (evicting(request) || handingBack(request))
+		settling := strings.HasPrefix(request.Name, app) && (askingToEvict(request) || handingBack(request))
+		return settling && len(r.api.Requests(patchingPods)) > 0
 	}, apitest.ErrForbidden)
 }
 
@@ -123,7 +124,7 @@ func TestAStalledReleasedPodStallsOnceAndGoesAsSoonAsItCan(t *testing.T) {
 				r.expectSeries("respread_released_pods 1", "respread_halted 0")
 
 				// Just after one try, the next is as far off as it can be.
-				for tries := len(r.api.Requests(evicting)); len(r.api.Requests(evicting)) == tries; {
+				for tries := len(r.api.Requests(askingToEvict)); len(r.api.Requests(askingToEvict)) == tries; {
 					w.pass(time.Second)
 				}
 				lift()

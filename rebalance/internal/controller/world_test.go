@@ -31,11 +31,14 @@ import (
 )
 
 var (
-	evicting      = apitest.Is("create", "pods/eviction")
+	// askingToEvict includes dry runs.
+	askingToEvict = apitest.Is("create", "pods/eviction")
 	patchingPods  = apitest.Is("patch", "pods")
 	patchingNodes = apitest.Is("patch", "nodes")
 	journaling    = apitest.Is("update", "configmaps")
 )
+
+func evicting(r apitest.Request) bool { return askingToEvict(r) && !r.DryRun }
 
 // recording matches the writes of the journal that have a step in them.
 func recording(step state.StepName) apitest.Match {
