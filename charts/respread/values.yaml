@@ -132,6 +132,10 @@ admissionPolicy:
   enabled: true
 serviceAccount:
   annotations: {}
+checkHook:
+  # Run `respread check-settings` before an install or upgrade, which then fails on
+  # settings that respread would refuse. Without it, the new pods crash while old ones go on.
+  enabled: true
 cleanupHook:
   # Run `respread cleanup` before an uninstall. Without it, an uninstall in
   # mid-move can leave a steering taint, a gated pod or a released one behind.

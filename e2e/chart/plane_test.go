@@ -46,15 +46,21 @@ func plane(t *testing.T) *controlplane.Plane {
 	return shared
 }
 
-// install makes a release in a restricted namespace of the same name, and returns its account.
+// newNamespace makes one that admits only restricted pods.
+func newNamespace(t *testing.T) string {
+	t.Helper()
+	created, err := plane(t).Client.CoreV1().Namespaces().Create(t.Context(),
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "respread-", Labels: restricted}}, metav1.CreateOptions{})
+	must(t, err)
+	return created.Name
+}
+
+// install makes a release in a new namespace of the same name, and returns its account.
 func install(t *testing.T, settings ...string) (namespace string, account controlplane.User) {
 	t.Helper()
 	p := plane(t)
-	created, err := p.Client.CoreV1().Namespaces().Create(t.Context(),
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "respread-", Labels: restricted}}, metav1.CreateOptions{})
-	must(t, err)
-	namespace = created.Name
-	_, err = p.Run(t.Context(), tools.Helm, nil, append([]string{"install", namespace, chartDir, "--namespace", namespace}, helmFlags(settings)...)...)
+	namespace = newNamespace(t)
+	_, err := helmWithHooks(t, "install", namespace, append([]string{chartDir}, helmFlags(settings)...)...)
 	must(t, err)
 	account, err = p.ServiceAccount(t.Context(), namespace, namespace)
 	must(t, err)
@@ -80,7 +86,7 @@ func TestPodsMeetTheRestrictedLevel(t *testing.T) {
 		_, err := plane(t).Client.CoreV1().Pods(namespace).Create(t.Context(), &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}, dryCreate)
 		return err
 	}
-	for kind, out := range map[string]manifests{deployment: render(t), "Job": render(t), cronJob: render(t, inMode(cronJob))} {
+	for kind, out := range map[string]manifests{deployment: render(t), cleanupJob: render(t), checkJob: render(t), cronJob: render(t, inMode(cronJob))} {
 		pod := out.pod(t, kind)
 		// The system priority classes appear a moment after the server is ready.
 		eventually(t, func() error { return admit(pod) })

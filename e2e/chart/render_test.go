@@ -23,6 +23,9 @@ const (
 	chartDir   = "../../charts/respread"
 	deployment = "Deployment"
 	cronJob    = "CronJob"
+	// These are the names of the hooks' Jobs.
+	cleanupJob = "respread-cleanup"
+	checkJob   = "respread-check"
 )
 
 var modes = []string{deployment, cronJob}
@@ -99,7 +102,22 @@ func only[T any](t *testing.T, m manifests, kind string) T {
 	return object
 }
 
-// pod returns the pod template of the Deployment, the CronJob or the cleanup Job.
+// withName returns one of several objects of a kind.
+func withName[T any](t *testing.T, m manifests, kind, name string) (object T) {
+	t.Helper()
+	for _, document := range m.ofKind(t, kind) {
+		var meta metav1.PartialObjectMetadata
+		must(t, yaml.Unmarshal(document, &meta))
+		if meta.Name == name {
+			must(t, yaml.UnmarshalStrict(document, &object))
+			return object
+		}
+	}
+	t.Fatalf("there is no %s %s", kind, name)
+	return object
+}
+
+// pod returns the pod template of the Deployment, the CronJob or a hook's Job.
 func (m manifests) pod(t *testing.T, kind string) corev1.PodTemplateSpec {
 	t.Helper()
 	switch kind {
@@ -108,7 +126,7 @@ func (m manifests) pod(t *testing.T, kind string) corev1.PodTemplateSpec {
 	case cronJob:
 		return only[batchv1.CronJob](t, m, kind).Spec.JobTemplate.Spec.Template
 	default:
-		return only[batchv1.Job](t, m, kind).Spec.Template
+		return withName[batchv1.Job](t, m, "Job", kind).Spec.Template
 	}
 }
 

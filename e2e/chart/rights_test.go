@@ -16,7 +16,7 @@ func rights(t *testing.T, out manifests) (writes, reads []string) {
 	t.Helper()
 	role := only[rbacv1.Role](t, out, "Role")
 	for scope, rules := range map[string][]rbacv1.PolicyRule{
-		"":                      only[rbacv1.ClusterRole](t, out, "ClusterRole").Rules,
+		"":                      withName[rbacv1.ClusterRole](t, out, "ClusterRole", "respread").Rules,
 		" in " + role.Namespace: role.Rules,
 	} {
 		for _, rule := range rules {
@@ -86,5 +86,20 @@ func TestEveryReadIsDocumented(t *testing.T) {
 		if resource := strings.Fields(read)[0]; !strings.Contains(string(page), "`"+resource+"`") {
 			t.Errorf("docs/reference/permissions.md does not say why %s are read", resource)
 		}
+	}
+}
+
+func TestTheViewerRoleOnlyReadsAndIsBoundToNobody(t *testing.T) {
+	out := render(t)
+	viewer := withName[rbacv1.ClusterRole](t, out, "ClusterRole", "respread-viewer")
+	for _, rule := range viewer.Rules {
+		writes := slices.ContainsFunc(rule.Verbs, func(verb string) bool { return verb != "get" && verb != "list" && verb != "watch" })
+		anyConfigMap := slices.Contains(rule.Resources, "configmaps") && len(rule.ResourceNames) == 0
+		if writes || anyConfigMap || slices.Contains(rule.Resources, "secrets") {
+			t.Errorf("it allows %+v", rule)
+		}
+	}
+	if count := strings.Count(string(out), viewer.Name); count != 1 {
+		t.Errorf("it is named %d times, so something binds it", count)
 	}
 }

@@ -157,14 +157,17 @@ func TestPodValuesReachThePod(t *testing.T) {
 		Pool, Priority, Secret                string
 		CPU, Memory, Label, Common, Annotated string
 	}
-	for _, kind := range []string{deployment, cronJob, "Job"} {
+	for _, kind := range []string{deployment, cronJob, cleanupJob, checkJob} {
 		want := placement{
 			given[corev1.Affinity](t, "affinity"), given[[]corev1.TopologySpreadConstraint](t, "topologySpreadConstraints"),
 			[]string{"dedicated", corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable},
 			"system", "other", "other", "123m", "1234Mi", "ops", "shared", "kept",
 		}
 		mode := kind
-		if kind == "Job" {
+		if kind == checkJob {
+			want.Priority = ""
+		}
+		if kind == cleanupJob || kind == checkJob {
 			// Rules about the replicas' neighbours could leave the hook no node.
 			mode, want.Spread, want.Affinity.PodAntiAffinity = deployment, nil, nil
 		}
@@ -194,7 +197,8 @@ func TestSelectorsFindTheReplicasAndNotTheHook(t *testing.T) {
 	}
 	for _, set := range selectors {
 		selector := labels.SelectorFromSet(set)
-		if !selector.Matches(labels.Set(replica.Labels)) || selector.Matches(labels.Set(out.pod(t, "Job").Labels)) {
+		finds := func(kind string) bool { return selector.Matches(labels.Set(out.pod(t, kind).Labels)) }
+		if !finds(deployment) || finds(cleanupJob) || finds(checkJob) {
 			t.Errorf("%s misses the replicas or finds the hook", selector)
 		}
 	}

@@ -60,6 +60,23 @@ func installAndUpgrade(t *testing.T) {
 	if history := w.respread(standby.Name, "history"); !strings.Contains(string(history), self.String()) {
 		t.Errorf("the history after the upgrade is\n%s", history)
 	}
+	logCommand := "kubectl logs -n " + namespace + " " + leader.Name
+	w.Eventually(func() error {
+		if status := w.respread(standby.Name, "status"); !strings.Contains(string(status), logCommand) {
+			return fmt.Errorf("status lacks %q:\n%s", logCommand, status)
+		}
+		return nil
+	})
+	refuseATypo(w)
+}
+
+// refuseATypo checks that Helm itself prints respread's message. The failed Job would stay for an hour.
+func refuseATypo(w world) {
+	_, err := shared.run(w.Ctx, tools.Helm, "upgrade", release, chartDir, "--reuse-values", "--set=config.windows={Sat Europe/Berln}")
+	if err == nil || !strings.Contains(err.Error(), "is not an IANA time zone") {
+		w.T.Errorf("the upgrade with a typo gave %v", err)
+	}
+	w.run(tools.Kubectl, "delete", "job", release+"-check", "--cascade=foreground")
 }
 
 func spreadAndLoseANode(t *testing.T) {

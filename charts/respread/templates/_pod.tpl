@@ -57,15 +57,20 @@ spec:
       {{- end }}
 {{- end }}
 
-{{/* What the cleanup hook's pod shares with the others. */}}
+{{/* What every pod has that talks to the API server. */}}
 {{- define "respread.podBasics" -}}
 serviceAccountName: {{ include "respread.fullname" . | quote }}
 automountServiceAccountToken: true
-{{- /* A Service named respread would set RESPREAD_PORT and the like, which look like settings. */}}
-enableServiceLinks: false
 {{- with .Values.priorityClassName }}
 priorityClassName: {{ quote . }}
 {{- end }}
+{{ include "respread.podPlacement" . }}
+{{- end }}
+
+{{/* Where and how every pod runs. It names no other object of the release. */}}
+{{- define "respread.podPlacement" -}}
+{{- /* A Service named respread would set RESPREAD_PORT and the like, which look like settings. */ -}}
+enableServiceLinks: false
 {{- with .Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}

@@ -53,7 +53,7 @@ func (c *Cluster) InstallAccounts(ctx context.Context) error {
 }
 
 func (c *Cluster) installAccounts(ctx context.Context, releases ...Release) error {
-	templates := []string{"serviceaccount", "rbac"}
+	templates := []string{"serviceaccount", "rbac", "viewer"}
 	if tools.Since(FirstWithPolicies) {
 		templates = append(templates, "policy-nodes", "policy-pods", "policy-lock")
 	}
