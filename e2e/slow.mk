@@ -12,6 +12,7 @@ SLOW_PACKAGES += landings
 SLOW_TESTS += TestSoak
 SLOW_TESTS += TestKillDuring
 SLOW_TESTS += TestAMoveInFlightPassesBetweenReleases
+SLOW_TESTS += TestASuspensionLastsThroughAnUpgrade
 
 # The short run on kind has only TestDeployment, and make e2e-kind has the rest.
 SLOW_TESTS += TestDeployment/spreads_past_busy_neighbours

@@ -71,11 +71,11 @@ func TestSuspensionStopsAMoveAtTheLastInstant(t *testing.T) {
 
 func TestSuspensionEndsByItself(t *testing.T) {
 	w := begin(t, waiting)
-	w.cli("suspend")
+	w.cli("suspend", "--reason=upgrade")
 	p := w.prepare().start("--interval=1h")
 	p.awaitHold(waiting, "suspended")
 	earliest := time.Now().Add(2 * time.Second).Truncate(time.Second)
-	w.cli("suspend", "--for=2s")
+	w.cli("suspend", "--reason=upgrade", "--for=2s")
 	p.awaitSpread(waiting)
 	if started := p.history()[0].Started; started.Before(earliest) {
 		t.Errorf("the move started at %s, before %s", started, earliest)

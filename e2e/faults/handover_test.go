@@ -41,3 +41,25 @@ func TestAMoveInFlightPassesBetweenReleases(t *testing.T) {
 		})
 	}
 }
+
+func TestASuspensionLastsThroughAnUpgrade(t *testing.T) {
+	released, err := respread.BuildReleased(context.WithoutCancel(t.Context()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	w := begin(t, web)
+	old := w.prepare()
+	old.command.Binary = released
+	old.launch("suspend", "--reason=freeze", "--for=336h").exits(0)
+
+	leader := w.prepare().start()
+	leader.awaitHold(web, "suspended")
+	w.cli("suspend", "--reason=upgrade", "--for=1h")
+	w.cli("resume", "--reason=upgrade")
+	leader.stop()
+	w.ExpectHold(w.once().Log(), web, "suspended", "freeze")
+	w.expectUntouched()
+
+	w.cli("resume")
+	w.expectSpread(w.once(), web)
+}

@@ -42,6 +42,7 @@ var controllers = []string{
 	"deployment", "replicaset", "statefulset", "replicationcontroller", "daemonset", "job", "disruption",
 	"garbage-collector", "namespace", "resourcequota", "serviceaccount", "ephemeral-volume",
 	"persistentvolume-binder", "persistentvolume-protection", "persistentvolumeclaim-protection",
+	"clusterrole-aggregation",
 }
 
 type programPaths map[tools.Program]string
