@@ -5,6 +5,9 @@ kind: ClusterRole
 metadata: {{- include "respread.metadata" (dict "root" . "suffix" "-viewer" "namespace" "") | nindent 2 }}
 rules:
   {{- include "respread.readRules" . | nindent 2 }}
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [respread]
