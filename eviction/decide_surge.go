@@ -121,8 +121,10 @@ func (s situation) undoIfUnwanted() decision {
 	switch {
 	case s.reached(state.StepUndoing):
 		return s.undo(s.recordedExplanation())
-	case s.goal == goalStop:
+	case s.goal == goalStop && isReady(s.replacement):
 		return s.undo(because("respread was stopped"))
+	case s.goal == goalStop:
+		return s.undo(because("respread was stopped while the replacement was waiting for %s", s.waitingFor()))
 	case s.goal == goalSettle:
 		return s.undo(because("respread was told to clean up"))
 	case !s.reached(state.StepPlanned):

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/drain"
+	"k8s.io/utils/ptr"
 
 	"github.com/respread/respread/state"
 )
@@ -57,8 +58,8 @@ func (f *Flight) drainer(ctx context.Context) *drain.Helper {
 	return &drain.Helper{
 		Ctx:    ctx,
 		Client: pinnedClient{f.mover.Client, f.move},
-		// 0 would kill the pod at once.
-		GracePeriodSeconds: -1,
+		// -1 leaves the pod its own, where 0 would kill it at once.
+		GracePeriodSeconds: ptr.Deref(f.mover.GracePeriodSeconds, -1),
 		PodSelector:        f.move.Before.Selector,
 		DeleteEmptyDirData: true,
 		Out:                io.Discard,

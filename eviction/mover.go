@@ -57,7 +57,7 @@ func (AnyOtherNode) Nominate(_ context.Context, move state.Move) (string, error)
 	return move.Targets[0], nil
 }
 
-// Mover carries out moves. All of its fields must be set. Each of its flights may have its own goroutine.
+// Mover carries out moves. Each of its flights may have its own goroutine.
 type Mover struct {
 	Client kubernetes.Interface
 	Log    *slog.Logger
@@ -65,6 +65,8 @@ type Mover struct {
 	// waits for the old pod to stop, within that pod's grace period, does not count.
 	Timeout  time.Duration
 	Recorder Recorder
+	// GracePeriodSeconds, unless nil, replaces each evicted pod's own grace period.
+	GracePeriodSeconds *int
 }
 
 // Begin reads what is there before a new move, and writes nothing. Of the move it needs ID,

@@ -57,7 +57,8 @@ func (j *Journal) End(move Move, backOff time.Duration) {
 		memory = &j.Workloads[len(j.Workloads)-1]
 	}
 	memory.learn(move, backOff)
-	if move.Evicted {
+	// The hourly limit is on what respread starts by itself or is asked for. A drain would evict in any case.
+	if move.Evicted && move.Purpose != ForDrain {
 		j.Evictions = append(j.Evictions, move.evictedAt())
 	}
 }
@@ -72,7 +73,7 @@ func (m *Move) evictedAt() time.Time {
 // learn notes what an ended move means for the workload's next one.
 func (m *Memory) learn(move Move, backOff time.Duration) {
 	m.Updated = move.Ended
-	if move.Evicted && m.Finished {
+	if move.Evicted && m.Finished && move.Purpose == ForSpread {
 		m.Finished, m.Layout = false, nil
 		m.Restacks = append(m.Restacks, move.evictedAt())
 	}

@@ -75,6 +75,14 @@ func TestAFailedStartOutlastsItsBackOffUntilAMoveSucceeds(t *testing.T) {
 	}
 }
 
+func TestADrainCountsNeitherForTheHourNorAsARelapse(t *testing.T) {
+	j := Journal{Workloads: []Memory{{Workload: remembered, Finished: true}}}
+	j.End(Move{Purpose: ForDrain, Workload: remembered, Outcome: Spread, Evicted: true, Ended: noon}, time.Minute)
+	if len(j.Evictions) > 0 || len(j.Memory(remembered).Restacks) > 0 || len(j.Recent) != 1 {
+		t.Errorf("the journal is %+v", j)
+	}
+}
+
 func TestAStallBacksOffWhenItIsTheSecondOrWentNowhere(t *testing.T) {
 	var twice, nowhere Journal
 	if endAs(&twice, Stalled); !twice.Memory(remembered).BackOffUntil.IsZero() {
