@@ -8,7 +8,7 @@ import (
 )
 
 // Every YAML library for Go parses a whole document at once, and kubectl writes a whole cluster as one.
-// That takes some thirty times the size of the text, which for a large cluster is more than a machine has.
+// The parsed tree alone takes some fourteen times the size of the text, or 10 GB for 150,000 pods.
 // So this file cuts a list into pieces between its items, by indentation alone, and the library parses each piece.
 
 const (
