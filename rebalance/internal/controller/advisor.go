@@ -2,10 +2,7 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/respread/respread/eviction"
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -61,52 +58,8 @@ func (a *advisor) Confirm(ctx context.Context, move state.Move) error {
 	if err != nil {
 		return eviction.CalledOff("the move could not be checked again: " + err.Error())
 	}
-	if change := whatChanged(move, fresh.Pass, a.view.Policy.SteerLimit); change != "" {
-		return eviction.CalledOff(change)
+	if change := planner.Confirm(a.view.input(fresh.snapshot), move); change != nil {
+		return eviction.CalledOff(change.String())
 	}
 	return nil
-}
-
-// whatChanged says how a fresh plan departs from a move. It returns "" if the move is still the one to make.
-func whatChanged(move state.Move, fresh planner.Pass, steerLimit int) string {
-	for _, hold := range fresh.Holds {
-		if hold.Workload == move.Workload {
-			return fmt.Sprintf("it is now held as %s: %s", hold.Reason, hold.Message)
-		}
-	}
-	order := fresh.First
-	switch {
-	case order == nil:
-		return fmt.Sprintf("%s no longer needs a move", move.Workload)
-	case order.Workload != move.Workload:
-		return fmt.Sprintf("a move of %s is now more pressing", order.Workload)
-	case order.PodUID != move.PodUID:
-		return fmt.Sprintf("pod %s on node %s is now the better one to move", order.Pod, order.From)
-	case !allowsStrategy(order, move) && order.NoSurge != "":
-		return "the new pod can no longer be started first: " + order.NoSurge
-	case !allowsStrategy(order, move):
-		return fmt.Sprintf("its strategy is now %s, not %s", order.Strategy, move.Strategy)
-	case len(order.Steer) >= steerLimit:
-		// At the limit, which nodes are the worst shifts with every pod that comes or goes.
-		return ""
-	default:
-		return steeringChange(sets.New(move.Steered...), sets.New(order.Steer...))
-	}
-}
-
-// allowsStrategy reports whether an order covers a move's strategy. A surge whose release was refused has become an eviction.
-func allowsStrategy(order *planner.Order, move state.Move) bool {
-	becameEviction := move.MayEvict && move.Strategy == state.Evict
-	return order.Strategy == move.Strategy || order.MayEvict && becameEviction
-}
-
-// steeringChange names a node that makes the difference between the nodes that have the steering taint and those that need it.
-func steeringChange(tainted, needed sets.Set[string]) string {
-	if missing := sets.List(needed.Difference(tainted)); len(missing) > 0 {
-		return fmt.Sprintf("the replacement must now be kept off node %s too", missing[0])
-	}
-	if spare := sets.List(tainted.Difference(needed)); len(spare) > 0 {
-		return fmt.Sprintf("the replacement no longer has to be kept off node %s", spare[0])
-	}
-	return ""
 }

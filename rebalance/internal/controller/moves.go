@@ -62,18 +62,7 @@ func concernsOnlyItsWorkload(err error, workload state.Workload) bool {
 
 func newMove(actor string, order *planner.Order) *state.Move {
 	move := journal.NewMove(actor)
-	move.Workload = order.Workload
-	move.Pod = order.Pod
-	move.PodUID = order.PodUID
-	move.From = order.From
-	move.Targets = order.Targets
-	move.Why = order.Why
-	move.Strategy = order.Strategy
-	move.NoSurge = order.NoSurge
-	move.MayEvict = order.MayEvict
-	move.Steered = order.Steer
-	move.Gated = order.Gate
-	move.Before.Budget = order.Budget
+	order.Fill(move)
 	return move
 }
 

@@ -37,10 +37,15 @@ func (v *view) snapshot() (*cluster.Snapshot, error) {
 
 func (v *view) plan(snapshot *cluster.Snapshot) plan {
 	defer v.pacer.computedSince(time.Now())
+	pass := planner.Next(v.input(snapshot))
+	return plan{Pass: pass, snapshot: snapshot, madeAt: time.Now()}
+}
+
+// input adds to plannerInput what only the leader knows.
+func (v *view) input(snapshot *cluster.Snapshot) planner.Input {
 	input := v.plannerInput(snapshot)
 	input.StuckTaints = v.taints.stuck
-	pass := planner.Next(input)
-	return plan{Pass: pass, snapshot: snapshot, madeAt: time.Now()}
+	return input
 }
 
 func (p *process) plannerInput(snapshot *cluster.Snapshot) planner.Input {

@@ -52,12 +52,12 @@ type candidate struct {
 	searchedUpTo *cluster.Host
 }
 
-func (p *planner) newCandidate(a *app, why purpose, victim pick) *candidate {
+func (p *planner) newCandidate(a *app, purpose purpose, victim pick) *candidate {
 	c := &candidate{
 		Replacement:  p.replacementOf(a, victim.Replica),
 		planner:      p,
 		app:          a,
-		purpose:      why,
+		purpose:      purpose,
 		bestPossible: victim.bestPossible,
 		onlyTo:       victim.onlyTo,
 		owner:        victim.Workload,

@@ -5,7 +5,6 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
-	"github.com/respread/respread/rebalance/reason"
 )
 
 // decision is an app's next step: a move, an obstacle, or neither if the purpose names no candidate.
@@ -18,34 +17,32 @@ type decision struct {
 
 // choose takes a purpose's candidates through the guards, and returns the best move, or else what holds the first.
 // The first candidate that can move wins, unless a later one is rated higher, or as high and is cheaper to restart.
-func (p *planner) choose(a *app, why purpose) decision {
+func (p *planner) choose(a *app, purpose purpose) decision {
 	var best *candidate
 	var firstHold decision
 	// held is the last replica whose obstacle owed nothing to its name or age.
 	var held cluster.Replica
-	for next := range why.candidates(p, a) {
+	for next := range purpose.candidates(p, a) {
 		if p.interchangeable(next.Replica, held) || best != nil && !p.mayBeat(next, best) {
 			continue
 		}
-		c := p.newCandidate(a, why, next)
+		c := p.newCandidate(a, purpose, next)
 		c.skipsDetails = best != nil || firstHold.obstacle != nil
 		hold := c.evaluate()
 		switch {
-		case hold.obstacle == nil:
-			if best == nil || p.beats(c, best) {
-				best = c
-				if p.isUnbeatable(best) {
-					return best.chosen()
-				}
-			}
-		case hold.pod.Pod == nil:
+		case hold.isOfWholeWorkload():
 			return hold
-		default:
+		case hold.obstacle != nil:
 			if firstHold.obstacle == nil {
 				firstHold = hold
 			}
-			if c.marks.Protected == 0 && fact.Why(hold.obstacle).Code != reason.OtherRevision {
+			if !c.dependsOnNameOrAge() {
 				held = next.Replica
+			}
+		case best == nil || p.beats(c, best):
+			best = c
+			if p.isUnbeatable(best) {
+				return best.chosen()
 			}
 		}
 	}
@@ -53,6 +50,13 @@ func (p *planner) choose(a *app, why purpose) decision {
 		return firstHold
 	}
 	return best.chosen()
+}
+
+func (d decision) isOfWholeWorkload() bool { return d.obstacle != nil && d.pod.Pod == nil }
+
+// dependsOnNameOrAge reports whether a guard could judge the pod otherwise than an interchangeable one.
+func (c *candidate) dependsOnNameOrAge() bool {
+	return c.marks.Protected > 0 || c.OtherRevision().Blocks()
 }
 
 func (c *candidate) chosen() decision { return decision{move: c, pod: c.replica()} }

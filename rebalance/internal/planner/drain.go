@@ -118,7 +118,10 @@ func (d *Drain) Plan(pod *cluster.Pod) DrainStep {
 }
 
 // Finish takes the moves that were planned so far as done, so that a forecast can go on to each workload's next pod.
-func (d *Drain) Finish() { d.planner.underWay = newUnderWay() }
+func (d *Drain) Finish() {
+	d.planner.underWay = newUnderWay()
+	d.planner.cluster.EndSurges()
+}
 
 // planUnaided keeps room for the replacement of a pod that is evicted as kubectl would.
 func (p *planner) planUnaided(a *app, victim cluster.Replica) {

@@ -276,12 +276,24 @@ func TestADrainSharesABudgetBetweenItsEvictions(t *testing.T) {
 }
 
 func TestADrainWaitsForAQuotaThatAnotherSurgeFills(t *testing.T) {
-	var other state.Workload
-	in := soleReplica(func(s situation) {
-		s.podQuota("2")
-		other = s.cluster.Deployment("other", "n2").Ref
-	})
-	expectSteps(t, in, drainN1(in, state.Move{Workload: other, Strategy: state.Surge}), "web-0", "wait quota-exceeded")
+	var other *clustertest.Workload
+	withQuota := func(pods string) Input {
+		return soleReplica(func(s situation) {
+			s.podQuota(pods)
+			other = s.cluster.Deployment("other", "n1")
+		})
+	}
+	in := withQuota("4")
+	expectSteps(t, in, drainN1(in), "other-0 web-0", "surge n2", "surge n2")
+
+	in = withQuota("3")
+	d := drainN1(in)
+	expectSteps(t, in, d, "other-0 web-0", "surge n2", "wait quota-exceeded")
+	d.Finish()
+	expectSteps(t, in, d, "web-0", "surge n2")
+
+	inFlight := state.Move{Workload: other.Ref, Pod: "other-0", PodUID: other.Pods[0].UID, Strategy: state.Surge}
+	expectSteps(t, in, drainN1(in, inFlight), "web-0", "wait quota-exceeded")
 }
 
 func TestEvictionCost(t *testing.T) {

@@ -28,18 +28,26 @@ func Confirm(in Input, move state.Move, others ...state.Move) fact.Change {
 		return fact.NowHeld{Why: why}
 	case order == nil:
 		return fact.NoMoveNeeded{Workload: move.Workload}
-	case order.PodUID != move.PodUID:
-		return fact.BetterVictim{Pod: order.Pod, Node: order.From}
-	case !order.allowsStrategyOf(move):
-		return fact.OtherStrategy{Was: move.Strategy, Is: order.Strategy, NoSurge: fact.NoSurge(order.NoSurge)}
+	default:
+		return order.changeFrom(move, in.Policy.SteerLimit)
+	}
+}
+
+// changeFrom says how a fresh order departs from a move of the same workload, or is nil.
+func (o *Order) changeFrom(move state.Move, steerLimit int) fact.Change {
+	switch {
+	case o.PodUID != move.PodUID:
+		return fact.BetterVictim{Pod: o.Pod, Node: o.From}
+	case !o.allowsStrategyOf(move):
+		return fact.OtherStrategy{Was: move.Strategy, Is: o.Strategy, NoSurge: fact.NoSurge(o.NoSurge)}
 	case move.Purpose == state.ForDrain:
 		// It goes ahead with any steering, or none.
 		return nil
-	case len(order.Steer) >= in.Policy.SteerLimit:
+	case len(o.Steer) >= steerLimit:
 		// At the limit, which nodes are the worst shifts with every pod that comes or goes.
 		return nil
 	default:
-		return steeringChange(sets.New(move.Steered...), sets.New(order.Steer...))
+		return steeringChange(sets.New(move.Steered...), sets.New(o.Steer...))
 	}
 }
 

@@ -102,3 +102,41 @@ func TestConfirmGoesByPurpose(t *testing.T) {
 		})
 	}
 }
+
+func TestAMoveThatIsCalledOffSaysWhatChanged(t *testing.T) {
+	const steerLimit = 3
+	for name, test := range map[string]struct {
+		change func(*Order, *state.Move)
+		want   string
+	}{
+		"nothing":     {func(*Order, *state.Move) {}, ""},
+		"another pod": {func(o *Order, _ *state.Move) { o.PodUID = "2" }, "pod web-0 on node n1 is now the better one to move"},
+		"no room to surge": {func(o *Order, _ *state.Move) {
+			o.Strategy = state.Evict
+			o.NoSurge = "the quota is full"
+		}, "the new pod can no longer be started first: the quota is full"},
+		"room to surge": {func(_ *Order, m *state.Move) { m.Strategy = state.Evict }, "its strategy is now surge, not evict"},
+		"a surge that became an eviction": {func(o *Order, m *state.Move) {
+			m.Strategy = state.Evict
+			m.MayEvict = true
+			o.MayEvict = true
+		}, ""},
+		"one more node to steer from": {
+			func(o *Order, _ *state.Move) { o.Steer = []string{"n3", "n1"} },
+			"the replacement must now be kept off node n3 too",
+		},
+		"one less":                 {func(o *Order, _ *state.Move) { o.Steer = nil }, "the replacement no longer has to be kept off node n1"},
+		"other nodes at the limit": {func(o *Order, _ *state.Move) { o.Steer = []string{"n3", "n4", "n5"} }, ""},
+	} {
+		move := state.Move{PodUID: "1", Strategy: state.Surge, Steered: []string{"n1"}}
+		fresh := Order{Move: Move{Pod: "web-0", From: "n1", Strategy: state.Surge}, PodUID: "1", Steer: []string{"n1"}}
+		test.change(&fresh, &move)
+		got := ""
+		if change := fresh.changeFrom(move, steerLimit); change != nil {
+			got = change.String()
+		}
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}

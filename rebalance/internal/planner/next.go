@@ -47,10 +47,9 @@ func (p *planner) next() Pass {
 		pass.addRisk(p.risk(a.First()))
 		d := p.decideSpread(a)
 		pass.Holds = append(pass.Holds, p.holds(a, d)...)
-		switch {
-		case d.move == nil && isFinal(d.obstacle):
-			p.noteFinished(a)
-		case d.move != nil && pass.First == nil:
+		if d.move == nil {
+			p.noteIfFinished(a, d.obstacle)
+		} else if pass.First == nil {
 			pass.First = d.move.order()
 		}
 	}

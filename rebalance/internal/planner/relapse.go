@@ -25,11 +25,11 @@ func isFinal(obstacle fact.Obstacle) bool {
 	}
 }
 
-// noteFinished remembers the layout of an app that has gone as far as it can.
-func (p *planner) noteFinished(a *app) {
+// noteIfFinished remembers the layout of an app that has no move, if it has gone as far as it can.
+func (p *planner) noteIfFinished(a *app, obstacle fact.Obstacle) {
 	for _, member := range a.Members {
 		memory := p.memories[member.Ref]
-		if memory == nil || memory.Finished || slices.ContainsFunc(a.Members, p.isChanging) {
+		if memory == nil || memory.Finished || !isFinal(obstacle) || slices.ContainsFunc(a.Members, p.isChanging) {
 			continue
 		}
 		memory.Finished = true

@@ -98,17 +98,19 @@ func (c *candidate) mayEvictInstead() bool {
 
 // lackOfRoomForBoth says why to try an eviction, where what holds a surge may be only that the old pod stays meanwhile.
 func (c *candidate) lackOfRoomForBoth(obstacle fact.Obstacle) fact.NoSurge {
-	if _, passes := obstacle.(fact.QuotaHeldBySurge); passes || !c.mayEvictInstead() {
+	if !c.mayEvictInstead() {
 		return ""
 	}
-	switch fact.Why(obstacle).Code {
-	case reason.QuotaExceeded:
-		return fact.NoQuotaForBoth
-	case reason.NoTarget, reason.BadNodeRisk, reason.Outvoted:
+	switch obstacle.(type) {
+	case fact.NoTarget, fact.BadNodeRisk, fact.Outvoted:
 		return fact.NoNodeWhileBothRun
-	default:
+	case fact.QuotaHeldBySurge:
 		return ""
 	}
+	if fact.Why(obstacle).Code == reason.QuotaExceeded {
+		return fact.NoQuotaForBoth
+	}
+	return ""
 }
 
 // missesSurge reports whether the reader of an obstacle to an eviction would expect a surge to get round it.

@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"cmp"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/state"
 )
@@ -25,6 +23,7 @@ func (p *planner) start(c *candidate) {
 	p.underWay.workloads[c.owner] = true
 	if c.strategy == state.Surge {
 		p.underWay.surgesIn[c.Victim.Namespace] = true
+		p.cluster.ChargeSurge(c.Replacement)
 	} else if c.Victim.Ready {
 		for _, budget := range c.budgets() {
 			p.underWay.disruptions[budget.Key]++
@@ -53,12 +52,24 @@ func (p *planner) allowFor(move state.Move) {
 	}
 
 	standIn := unplacedReplacement(w, victim)
-	if standIn == nil || len(move.Targets) == 0 {
+	if standIn == nil {
 		return
 	}
-	if target := p.Cluster.Host(cmp.Or(move.To, move.Targets[0])); target != nil {
-		p.cluster.Move(p.cluster.Replacement(w, standIn), target)
+	replacement := p.cluster.Replacement(w, standIn)
+	if move.Strategy == state.Surge && standIn == victim {
+		p.cluster.ChargeSurge(replacement)
 	}
+	if target := p.Cluster.Host(likeliestNode(move)); target != nil {
+		p.cluster.Move(replacement, target)
+	}
+}
+
+// likeliestNode returns where a move's replacement is or will be, or "" if nothing is known.
+func likeliestNode(move state.Move) string {
+	if move.To == "" && len(move.Targets) > 0 {
+		return move.Targets[0]
+	}
+	return move.To
 }
 
 // unplacedReplacement returns a pod that stands for a replacement which takes room on no node yet, or nil.

@@ -92,6 +92,9 @@ func (c *Cluster) ChargeSurge(r *Replacement) {
 	c.surges[r.namespace] = append(c.surges[r.namespace], r.Pod)
 }
 
+// EndSurges takes back every ChargeSurge.
+func (c *Cluster) EndSurges() { c.surges = nil }
+
 func (r *Replacement) overQuota(moment Moment) reason.Why {
 	if len(r.namespace.Quotas) == 0 {
 		return reason.Why{}
