@@ -49,7 +49,7 @@ func TestFrozenLeaderDoesNothingOnWaking(t *testing.T) {
 func TestLosingTheLeaseStopsWork(t *testing.T) {
 	w := begin(t, web, waiting)
 	w.plane.Kubelet.Hold()
-	p := w.prepare().start(shortLease)
+	p := w.prepare().start(evict, shortLease)
 	p.awaitStep("bound")
 	losses := len(p.Log().Records(leaseLost))
 	lift := p.api.Inject(aboutLease, unavailable)
