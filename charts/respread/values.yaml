@@ -172,14 +172,13 @@ priorityClassQuota:
   pods: 10
 
 nodeSelector: {}
+# Unless this has a podAntiAffinity, the replicas get one that prefers different zones.
 affinity: {}
-# A rule without a labelSelector gets one for respread's own pods. These are
-# soft, so that two replicas also start on one node.
+# A rule without a labelSelector gets one for respread's own pods. This one is
+# soft, so that two replicas also start on one node. Add a soft rule for zones
+# only if every node has a zone: on a node that has none, the scheduler ignores both.
 topologySpreadConstraints:
   - topologyKey: kubernetes.io/hostname
-    maxSkew: 1
-    whenUnsatisfiable: ScheduleAnyway
-  - topologyKey: topology.kubernetes.io/zone
     maxSkew: 1
     whenUnsatisfiable: ScheduleAnyway
 tolerations: []

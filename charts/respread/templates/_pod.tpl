@@ -12,12 +12,17 @@ metadata:
 spec:
   {{- include "respread.podBasics" . | nindent 2 }}
   restartPolicy: {{ $cron | ternary "Never" "Always" }}
-  {{- with .Values.affinity }}
+  {{- $own := dict "matchLabels" (include "respread.selectorLabels" . | fromYaml) }}
+  {{- $affinity := deepCopy (default dict .Values.affinity) }}
+  {{- if not (or $cron (hasKey $affinity "podAntiAffinity")) }}
+  {{- $apart := dict "weight" 100 "podAffinityTerm" (dict "topologyKey" "topology.kubernetes.io/zone" "labelSelector" $own) }}
+  {{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $apart)) }}
+  {{- end }}
+  {{- with $affinity }}
   affinity: {{- toYaml . | nindent 4 }}
   {{- end }}
   {{- with .Values.topologySpreadConstraints }}
   topologySpreadConstraints:
-    {{- $own := dict "matchLabels" (include "respread.selectorLabels" $ | fromYaml) }}
     {{- range . }}
     - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" $own) .) | toYaml | indent 6 | trim }}
     {{- end }}
