@@ -139,7 +139,7 @@ var podCommonMask = except(fields{
 var containerStatusMask = only(fields{
 	1:  keep,                                   // name
 	2:  only(fields{1: only(fields{1: keep})}), // state.waiting.reason
-	3:  only(fields{3: only(fields{3: keep})}), // lastState.terminated.reason
+	3:  only(fields{3: only(fields{1: keep})}), // lastState.terminated.exitCode
 	10: keep,                                   // allocatedResources
 	11: keep,                                   // resources
 })

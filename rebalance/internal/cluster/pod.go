@@ -128,7 +128,7 @@ func claimsOf(pod *corev1.Pod) []string {
 }
 
 func hasFailed(status corev1.ContainerStatus) bool {
-	if last := status.LastTerminationState.Terminated; last != nil && last.Reason != "" {
+	if status.LastTerminationState.Terminated != nil {
 		return true
 	}
 	waiting := status.State.Waiting
