@@ -67,6 +67,8 @@ func TestEachFixIsAcceptedRollsOutAndClearsItsFinding(t *testing.T) {
 			cluster.Tolerates(corev1.TaintEffectNoExecute), cluster.OnlyOn("n1", "n2", "n3"), cluster.AwayFrom(cluster.Term("never", host)),
 		)}, "never-fails-over", 3},
 		{workload{Name: "unbudgeted", On: "n1 n3"}, "no-budget", 2},
+		{workload{Name: "members", On: "n1 n1 n3", Kind: cluster.StatefulSet}, "no-budget", 3},
+		{workload{Name: "numberless", On: "n1 n3", Budget: &policyv1.PodDisruptionBudgetSpec{}}, "budget-blocks-all", 2},
 		{workload{Name: "blocked", On: "n1 n3", Budget: cluster.MinAvailable("100%")}, "budget-blocks-all", 2},
 		{workload{Name: "twins", On: "n1 n3", Budget: cluster.MaxUnavailable("1")}, "overlapping-budgets", 2},
 		{workload{Name: "inner", On: "n1 n3", Namespace: "shop", Budget: cluster.MaxUnavailable("1")}, "overlapping-budgets", 2},
@@ -116,8 +118,7 @@ func TestEachFixIsAcceptedRollsOutAndClearsItsFinding(t *testing.T) {
 	}
 	for _, f := range flaws {
 		for _, code := range after.codes(f.Name) {
-			// A second replica calls for a budget.
-			isNew := !slices.Contains(before.codes(f.Name), code) && (code != "no-budget" || f.Name != "single")
+			isNew := !slices.Contains(before.codes(f.Name), code)
 			if code == f.code || isNew {
 				t.Errorf("after its fix for %s, %s has the finding %s", f.code, f.Name, code)
 			}

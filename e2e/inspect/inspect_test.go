@@ -6,15 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"github.com/respread/respread/e2e/internal/controlplane"
 	"github.com/respread/respread/e2e/internal/played"
-	"github.com/respread/respread/e2e/internal/proc"
 	"github.com/respread/respread/e2e/internal/scenario"
-	"github.com/respread/respread/e2e/internal/tools"
 )
 
 // plane serves the tests in turn.
@@ -59,15 +55,7 @@ func inspect[T any](w *scenario.World, args ...string) T {
 	return decoded
 }
 
-// paste runs a command in a directory as an administrator of the plane would, in a shell that has kubectl.
 func paste(w *scenario.World, dir, command string) {
 	w.T.Helper()
-	kubectl, err := tools.Find(w.Ctx, tools.Kubectl)
-	w.Must(err)
-	shell := exec.Command("sh", "-ec", `kubectl() { "$KUBECTL" "$@"; }`+"\n"+command)
-	shell.Dir = dir
-	shell.Env = append(os.Environ(), "KUBECTL="+kubectl, "KUBECONFIG="+plane.Kubeconfig(controlplane.Admin), "KUBECACHEDIR="+filepath.Join(plane.Dir, "kubectl-cache"))
-	if _, err := proc.Output(w.Ctx, shell); err != nil {
-		w.T.Fatalf("%s\n%v", command, err)
-	}
+	w.Must(plane.Paste(w.Ctx, dir, command))
 }

@@ -24,19 +24,7 @@ import (
 // TestAddOns starts real add-ons on one node, or in one zone where their rules demand more nodes, and adds two zones.
 // It checks that no eviction is wasted and prints what became of each workload, so that a reader can judge the holds.
 func TestAddOns(t *testing.T) {
-	folder := os.Getenv("E2E_ADDONS")
-	if folder == "" {
-		t.Skip("E2E_ADDONS names no folder of manifests")
-	}
-	paths, err := filepath.Glob(filepath.Join(folder, "*.yaml"))
-	if err != nil || len(paths) == 0 {
-		t.Fatalf("found no *.yaml in %s: %v", folder, err)
-	}
-	sets, err := readAddOns(paths)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, set := range sets {
+	for i, set := range addOnSets(t) {
 		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
 			w := scenario.Begin(t, take(t, played.Default))
 			w.Allow(15 * time.Minute)
@@ -50,6 +38,23 @@ func TestAddOns(t *testing.T) {
 			set.dump(w, "spread")
 		})
 	}
+}
+
+// addOnSets skips the test if it is given no manifests.
+func addOnSets(t *testing.T) []addOns {
+	folder := os.Getenv("E2E_ADDONS")
+	if folder == "" {
+		t.Skip("E2E_ADDONS names no folder of manifests")
+	}
+	paths, err := filepath.Glob(filepath.Join(folder, "*.yaml"))
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no *.yaml in %s: %v", folder, err)
+	}
+	sets, err := readAddOns(paths)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sets
 }
 
 func (a addOns) install(w *world) {
