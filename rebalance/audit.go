@@ -34,7 +34,7 @@ type Report struct {
 	Layouts []Layout
 	// Recent holds the journal's moves of those workloads, the newest first.
 	Recent []state.Move
-	// Notes tell of marks that were not understood, and of the group of a single workload.
+	// Notes tell of marks that were not understood, of deletion costs that others set, and of the group of a single workload.
 	Notes []string
 }
 

@@ -20,13 +20,13 @@ It exits 0 if that is safe, 1 if it is not or cannot be judged, and 2 on an erro
 func newWhatIfCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "what-if",
-		Short: "Forecast a drain, or the loss of a node or zone",
-		Long:  "Forecast what a drain, or the loss of nodes, would do." + whatIfExits,
+		Short: "Forecast a drain, the loss of a node or zone, or a scale-down",
+		Long:  "Forecast what a drain, the loss of nodes or a scale-down would do." + whatIfExits,
 		Example: `  respread what-if drain node/worker-1
   respread what-if lose --each zone`,
 		// A script must not take a misspelt command for a safe answer.
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return usageError(cmd, errors.New("what-if needs drain or lose, and then the targets"))
+			return usageError(cmd, errors.New("what-if needs drain or lose, and then the targets, or scale and a workload"))
 		},
 	}
 	cmd.AddCommand(
@@ -51,6 +51,7 @@ the nodes that are left.` + whatIfExits,
   # Would the cluster survive any one node, once respread has spread it?
   respread what-if lose --each node --after-plan --all`,
 		}),
+		newScaleCommand(a),
 	)
 	exitTwoOnError(cmd)
 	return cmd

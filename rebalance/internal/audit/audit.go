@@ -44,13 +44,15 @@ type Result struct {
 	Partial bool
 	// Layouts has one for each group, and each workload that is in none.
 	Layouts []planner.Layout
-	// Notes tell of marks that were not understood.
+	// Notes tell of marks that were not understood, and of deletion costs that others set.
 	Notes []string
 }
 
 // Run audits workloads, given the plan for them.
 func Run(in planner.Input, plan planner.Plan, workloads []*cluster.Workload) Result {
-	return newAuditor(in).run(plan, workloads)
+	result := newAuditor(in).run(plan, workloads)
+	result.Notes = append(result.Notes, foreignCostNotes(in, workloads)...)
+	return result
 }
 
 func (a *auditor) run(plan planner.Plan, workloads []*cluster.Workload) Result {
