@@ -29,7 +29,7 @@ QUICK_PACKAGES = $(filter-out $(addprefix %/e2e/,$(SLOW_PACKAGES)),$(E2E_PACKAGE
 LONGEST_PACKAGES := ./scenarios ./faults
 
 .NOTPARALLEL:
-.PHONY: help build demo test test-all unit e2e e2e-all e2e-gate e2e-kind e2e-kind-short e2e-release compat differential drains landings soak bench picture lint image dist release clean
+.PHONY: help build demo test test-all unit e2e e2e-all e2e-gate e2e-kind e2e-kind-short e2e-release compat differential drains landings scale-down soak bench picture lint image dist release clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-15s %s\n", $$1, $$2 }' Makefile
@@ -79,6 +79,9 @@ drains: ## Compare what-if with real drains of CLUSTERS random clusters, from SE
 
 landings: ## Count where replacements land with taints and with the gate, on CLUSTERS random clusters, from SEED on
 	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./landings -nodes=400 -clusters=$(or $(CLUSTERS),40) -seed=$(or $(SEED),1)
+
+scale-down: ## Scale down LAYOUTS random layouts, and play an autoscaler's day, with and without deletion costs, from SEED
+	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./scenarios -run 'RandomScaleDowns|AnAutoscalersDay' -layouts=$(or $(LAYOUTS),200) -scaling-seed=$(or $(SEED),1)
 
 soak: ## Kill respread on both sides of each act of a move, and inject FAULTS random faults and EVENTS random events from SEED
 	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./faults -run 'Kill|Soak' -both-sides -faults=$(or $(FAULTS),200) -events=$(or $(EVENTS),200) -seed=$(or $(SEED),1)

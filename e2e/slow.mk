@@ -10,6 +10,7 @@ SLOW_PACKAGES += landings
 # Tests of any other package, by the start of their name. TestName/subtest marks one subtest.
 # Write an underscore for a space.
 SLOW_TESTS += TestSoak
+SLOW_TESTS += TestAnAutoscalersDay
 SLOW_TESTS += TestKillDuring
 SLOW_TESTS += TestAMoveInFlightPassesBetweenReleases
 SLOW_TESTS += TestASuspensionLastsThroughAnUpgrade

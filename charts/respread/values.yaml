@@ -56,6 +56,9 @@ config:
   max-moves-per-hour: 20
   # Back off from a workload whose layout gets worse again this often in a day. 0 never does.
   restack-limit: 3
+  # Set pod-deletion-cost on replicas, so that a scale-down keeps the spread. That needs the permission to patch
+  # pods, which is granted for it only where the admission policy narrows it.
+  order-scale-down: true
   # What a stalled move stops: cluster, or only its own namespace.
   halt: cluster
   # Start moves only at these times, such as "Mon-Fri 22:00-06:00 Europe/Berlin".

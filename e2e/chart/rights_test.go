@@ -48,7 +48,8 @@ func TestWriteRightsFollowTheSettings(t *testing.T) {
 		`config.lock-namespace="ops"`: always("ops", "patch nodes", "patch pods"),
 		`config.steer-with="gate"`: always("kube-system", "patch pods", "patch pods/status",
 			"create gates respread", "patch gates respread", "delete gates respread", "surge gates respread"),
-		`config.dry-run=true`: nil,
+		`config.strategy="evict"`: always("kube-system", "patch nodes", "patch pods", "order-scale-down gates respread"),
+		`config.dry-run=true`:     nil,
 	} {
 		got, _ := rights(t, render(t, setting, withPolicyAPI))
 		if diff := cmp.Diff(want, got); diff != "" {
@@ -65,8 +66,10 @@ func TestPodsMayBePatchedByDefaultOnlyUnderAPolicy(t *testing.T) {
 	}{
 		{[]string{since130}, true},
 		{[]string{since130, "admissionPolicy.enabled=false"}, false},
-		{[]string{since130, `config.strategy="evict"`}, false},
-		{[]string{since130, `config.strategy="evict"`, "rbac.allowSurge=true"}, true},
+		{[]string{since130, `config.strategy="evict"`}, true},
+		{[]string{since130, `config.strategy="evict"`, "admissionPolicy.enabled=false"}, false},
+		{[]string{since130, `config.strategy="evict"`, "config.order-scale-down=false"}, false},
+		{[]string{since130, `config.strategy="evict"`, "config.order-scale-down=false", "rbac.allowSurge=true"}, true},
 		{[]string{before130}, false},
 		{[]string{before130, "rbac.allowSurge=true"}, true},
 		{[]string{before130, `config.strategy="surge"`}, true},

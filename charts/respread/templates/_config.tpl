@@ -43,3 +43,13 @@
 {{- $narrowed := and (eq .Values.config.strategy "auto") (include "respread.hasPolicies" .) }}
 {{- if or $narrowed (eq .Values.config.strategy "surge") .Values.rbac.allowSurge }}true{{ end }}
 {{- end }}
+
+{{/* Not empty when respread is to write deletion costs. With --reuse-values the setting may be missing, and is then on. */}}
+{{- define "respread.ordersScaleDown" -}}
+{{- if ne (index .Values.config "order-scale-down" | toString) "false" }}true{{ end }}
+{{- end }}
+
+{{/* Not empty when the account may patch pods for deletion costs, though not for a surge. It gets that only where a policy narrows the patch. */}}
+{{- define "respread.patchesForCosts" -}}
+{{- if and (include "respread.ordersScaleDown" .) (include "respread.hasPolicies" .) (not (include "respread.surges" .)) }}true{{ end }}
+{{- end }}

@@ -13,6 +13,12 @@
       expression: variables.{{ $age }}Labels[?'respread.io/released']
     - name: {{ $age }}Owners
       expression: {{ $object }}.metadata.?ownerReferences.orValue([])
+    - name: {{ $age }}Annotations
+      expression: {{ $object }}.metadata.?annotations.orValue({})
+    - name: {{ $age }}Cost
+      expression: variables.{{ $age }}Annotations[?'controller.kubernetes.io/pod-deletion-cost']
+    - name: {{ $age }}CostMark
+      expression: variables.{{ $age }}Annotations[?'respread.io/deletion-cost']
     {{- end }}
     - name: added
       expression: variables.newOwners.filter(o, !(o in variables.oldOwners))
@@ -37,6 +43,20 @@
     # A patch that is sent again after a lost reply changes nothing.
     - name: repeats
       expression: variables.newLabels == variables.oldLabels && variables.newOwners == variables.oldOwners
+    - name: keepsCost
+      expression: variables.newCost == variables.oldCost && variables.newCostMark == variables.oldCostMark
+    # The mark repeats a cost of respread's. A pod that has neither passes too.
+    - name: costIsOwnOrAbsent
+      expression: variables.oldCost == variables.oldCostMark
+    - name: setsCost
+      expression: >-
+        variables.costIsOwnOrAbsent && variables.newCost == variables.newCostMark &&
+        variables.newCost.orValue('').matches('^[1-9][0-9]{0,5}$')
+    # Where somebody has overwritten the cost, only the mark may go.
+    - name: removesCost
+      expression: >-
+        !variables.newCostMark.hasValue() &&
+        (variables.costIsOwnOrAbsent ? !variables.newCost.hasValue() : variables.newCost == variables.oldCost)
   validations:
     {{- if include "respread.gates" . }}
     - message: respread may change nothing in a pod's spec but remove its own scheduling gate
@@ -45,20 +65,33 @@
         object.spec == oldObject.spec ||
         {{ include "respread.sameExcept" (list "object.spec" "oldObject.spec" "schedulingGates") }} &&
         object.spec.?schedulingGates.orValue([]) == oldObject.spec.?schedulingGates.orValue([]).filter(g, g.name != 'respread.io/steer')
-    {{- if not (include "respread.surges" .) }}
-    - message: respread may change no label or owner of a pod, since surges are not allowed
-      reason: Forbidden
-      expression: variables.repeats
-    {{- end }}
     {{- else }}
     - message: respread may not change a pod's spec
       reason: Forbidden
       expression: object.spec == oldObject.spec
     {{- end }}
-    - message: respread may change nothing in a pod's metadata but labels and owners
+    {{- if and (not (include "respread.surges" .)) (or (include "respread.gates" .) (include "respread.patchesForCosts" .)) }}
+    - message: respread may change no label or owner of a pod, since surges are not allowed
+      reason: Forbidden
+      expression: variables.repeats
+    {{- end }}
+    - message: respread may change nothing in a pod's metadata but labels, annotations and owners
       reason: Forbidden
       expression: >-
-        {{ include "respread.sameExcept" (list "object.metadata" "oldObject.metadata" "labels" "ownerReferences" "managedFields" "generation") }}
+        {{ include "respread.sameExcept" (list "object.metadata" "oldObject.metadata" "labels" "annotations" "ownerReferences" "managedFields" "generation") }}
+    - message: respread may change no annotation of a pod but the deletion cost and respread.io/deletion-cost
+      reason: Forbidden
+      expression: >-
+        {{ include "respread.sameExcept" (list "variables.newAnnotations" "variables.oldAnnotations" "controller.kubernetes.io/pod-deletion-cost" "respread.io/deletion-cost") }}
+    {{- if include "respread.ordersScaleDown" . }}
+    - message: respread may only set a small, marked deletion cost where nobody else has set one, or remove its own
+      reason: Forbidden
+      expression: variables.keepsCost || variables.setsCost || variables.removesCost
+    {{- else }}
+    - message: respread may only remove its own deletion costs, since order-scale-down is off
+      reason: Forbidden
+      expression: variables.keepsCost || variables.removesCost
+    {{- end }}
     - message: respread may change no label of a pod but pod-template-hash and respread.io/released
       reason: Forbidden
       expression: >-

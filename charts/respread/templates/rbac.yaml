@@ -25,10 +25,17 @@ rules:
     resources: [nodes]
     verbs: [patch]
   {{- end }}
-  {{- if include "respread.surges" . }}
+  {{- if or (include "respread.surges" .) (include "respread.patchesForCosts" .) }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
+  {{- end }}
+  {{- if include "respread.patchesForCosts" . }}
+  # This made-up verb, without the verb surge, tells respread that the right to patch pods allows no surge.
+  - apiGroups: [respread.io]
+    resources: [gates]
+    resourceNames: [respread]
+    verbs: [order-scale-down]
   {{- end }}
   {{- end }}
   {{- end }}

@@ -69,3 +69,30 @@ metadata: {name: queued, namespace: default}
 spec:
   schedulingGates: [{name: example.com/queue}]
   containers: [{name: web, image: web}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: ranked
+  namespace: default
+  annotations: {controller.kubernetes.io/pod-deletion-cost: "900", respread.io/deletion-cost: "900"}
+spec:
+  containers: [{name: web, image: web}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: costly
+  namespace: default
+  annotations: {controller.kubernetes.io/pod-deletion-cost: "5"}
+spec:
+  containers: [{name: web, image: web}]
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: overwritten
+  namespace: default
+  annotations: {controller.kubernetes.io/pod-deletion-cost: "5", respread.io/deletion-cost: "900"}
+spec:
+  containers: [{name: web, image: web}]

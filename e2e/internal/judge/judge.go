@@ -27,6 +27,9 @@ const (
 	ReleasedLabel = "respread.io/released"
 )
 
+// CostMark is the annotation that goes with each deletion cost of respread's.
+const CostMark = "respread.io/deletion-cost"
+
 // GatePath is where the API server has the object that makes admission gate new pods.
 const GatePath = "/apis/respread.io/v1/gates/respread"
 

@@ -38,6 +38,8 @@ type Verdict struct {
 	MostDown int
 	// MostReleased is the largest number of pods that were released at one time.
 	MostReleased int
+	// CostWrites counts the accepted patches that set or removed a pod's deletion cost.
+	CostWrites int
 
 	// Lost holds the original pods that left without an eviction: deleted or preempted.
 	Lost []Pod
@@ -113,6 +115,8 @@ func (j *Judge) judgeRequests(v *Verdict, requests []audit.Request) (evicted map
 			} else {
 				v.Trespasses = append(v.Trespasses, "an eviction that names no watched pod by its UID: "+r.String())
 			}
+		case r.Resource() == "pods" && r.Succeeded() && bytes.Contains(r.Body, []byte(CostMark)):
+			v.CostWrites++
 		case r.Resource() == "nodes" && r.Succeeded() && bytes.Contains(r.Body, []byte(SteerTaint)):
 			steered[r.Object.Name] = true
 		}

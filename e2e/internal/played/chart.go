@@ -25,7 +25,9 @@ const (
 	NoSteer Release = "respread-no-steer"
 	// Evict may not patch pods, like the account of a release from before surges were the default.
 	Evict Release = "respread-evict"
-	Surge Release = "respread-surge"
+	// CostsOnly may patch pods for their deletion costs, but may not surge.
+	CostsOnly Release = "respread-costs-only"
+	Surge     Release = "respread-surge"
 	// These two need InstallGate.
 	Gate      Release = "respread-gate"
 	GateSurge Release = "respread-gate-surge"
@@ -37,7 +39,8 @@ const releaseNamespace = metav1.NamespacePublic // exists from the start, and no
 const FirstWithPolicies = "1.30"
 
 var releaseValues = map[Release]string{
-	NoSteer: ",config.steer=false", Evict: ",config.strategy=evict", Surge: ",config.strategy=surge",
+	NoSteer: ",config.steer=false", Evict: ",config.strategy=evict,config.order-scale-down=false",
+	CostsOnly: ",config.strategy=evict", Surge: ",config.strategy=surge",
 	Gate: ",config.steer-with=gate", GateSurge: ",config.steer-with=gate,config.strategy=surge",
 }
 
@@ -49,7 +52,7 @@ func (r Release) User() controlplane.User {
 // InstallAccounts creates the account, roles and admission policies of the releases that
 // use no gate, and waits until they are in force.
 func (c *Cluster) InstallAccounts(ctx context.Context) error {
-	return c.installAccounts(ctx, Default, NoSteer, Evict, Surge)
+	return c.installAccounts(ctx, Default, NoSteer, Evict, CostsOnly, Surge)
 }
 
 func (c *Cluster) installAccounts(ctx context.Context, releases ...Release) error {

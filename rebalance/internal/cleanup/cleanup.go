@@ -38,7 +38,8 @@ type unrecorded struct{}
 func (unrecorded) Save(context.Context, state.Move) error { return nil }
 func (unrecorded) Fence() error                           { return nil }
 
-// Run removes all steering and settles every released pod. It does as much as it can before it returns an error.
+// Run removes all steering, settles every released pod, and removes respread's deletion costs.
+// It does as much as it can before it returns an error.
 func Run(ctx context.Context, journals journal.Store) error {
 	ctx, cancel := context.WithTimeout(ctx, cleanupTime)
 	defer cancel()
@@ -48,7 +49,11 @@ func Run(ctx context.Context, journals journal.Store) error {
 	if j, _ := c.Read(ctx); j.Move != nil && j.Move.Gated && j.Move.Strategy == state.Evict {
 		_ = c.mover.TakeOver(j.Move, eviction.AnyOtherNode{}).Interrupt(ctx)
 	}
-	return errors.Join(retry.Briefly(ctx, func() error { return c.mover.Sweep(ctx) }), retry.Briefly(ctx, func() error { return c.settleAll(ctx) }))
+	return errors.Join(
+		retry.Briefly(ctx, func() error { return c.mover.Sweep(ctx) }),
+		retry.Briefly(ctx, func() error { return c.settleAll(ctx) }),
+		retry.Briefly(ctx, func() error { return c.removeCosts(ctx) }),
+	)
 }
 
 // leaderIsMoving reports whether a live leader has a move in flight. Taking its steering off

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/events"
@@ -23,6 +24,7 @@ type leader struct {
 	moves     *moves
 	spacing   *spacing
 	publisher *publisher
+	costs     *costWriter
 }
 
 func newLeader(leading context.Context, p *process) *leader {
@@ -32,6 +34,7 @@ func newLeader(leading context.Context, p *process) *leader {
 	l.spacing = newSpacing(p.Options, p.journal)
 	l.moves = &moves{process: p, view: l.view, spacing: l.spacing, events: l.events}
 	l.publisher = &publisher{process: p, events: l.events, holdLog: newHoldLog(p.Log)}
+	l.costs = newCostWriter(p)
 	return l
 }
 
@@ -74,6 +77,12 @@ func (l *leader) makePasses(ctx context.Context) error {
 		return err
 	}
 	l.view.cache = cache
+
+	writing, stopWriting := context.WithCancel(ctx)
+	var writer sync.WaitGroup
+	writer.Go(func() { l.costs.work(writing) })
+	defer writer.Wait()
+	defer stopWriting()
 
 	err = l.loop.repeat(ctx, func(ctx context.Context) (nextPass, error) {
 		next, err := l.pass(ctx)

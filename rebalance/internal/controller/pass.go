@@ -46,8 +46,9 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		return nextPass{}, err
 	}
 
-	// 5. Start the most pressing move, or wait.
+	// 5. Start the most pressing move, or wait. Deletion costs are written meanwhile.
 	if plan.First == nil {
+		l.costs.offer(l.plannerInput(snapshot))
 		return l.idle(began, plan), nil
 	}
 	due, err := l.spacing.earliestStart(plan.First.Workload)
@@ -55,8 +56,10 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		return nextPass{}, err
 	}
 	if began.Before(due) {
+		l.costs.offer(l.plannerInput(snapshot))
 		return l.waitForChange(began, plan).noLaterThan(due), nil
 	}
+	l.costs.keepOff(plan.First.Workload)
 	l.publisher.postponeReport(reportTime)
 	return passAfter(0), l.moves.begin(ctx, plan.First)
 }
@@ -96,6 +99,7 @@ func (l *leader) reportDuringMove(ctx context.Context) error {
 	if err := l.journal.sync(ctx); err != nil {
 		return err
 	}
+	l.costs.offer(l.plannerInput(snapshot))
 	return l.publisher.publish(ctx, l.moves.withoutOwnEffects(plan))
 }
 
@@ -105,6 +109,9 @@ func (l *leader) idle(began time.Time, plan plan) nextPass {
 		return passAfter(time.Second)
 	}
 	l.view.justEnded = nil
+	if l.Once && l.costs.keepsOnceWaiting(l.plannerInput(plan.snapshot)) {
+		return l.waitForChange(began, plan).noLaterThan(time.Now().Add(time.Second))
+	}
 	if l.Once {
 		l.Log.Info("nothing left to move", "moves", l.moves.ended, "held", len(plan.Holds))
 	}

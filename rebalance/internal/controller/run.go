@@ -10,9 +10,11 @@
 //	leftovers      the taints, scheduling gates and released pods that earlier moves left
 //	moves          starting, stepping and ending moves, each of which is a flight
 //	spacing        how long the next move must wait after the last
+//	costWriter     the deletion costs that order a scale-down
 //	publisher      what a pass tells the log, the metrics, the journal and the Events
 //
-// One goroutine makes all passes, so none of these needs a lock. No pass waits for a pod.
+// One goroutine makes all passes, so none of these needs a lock but costWriter, which writes in
+// a goroutine of its own. No pass waits for a pod.
 package controller
 
 import (
@@ -46,8 +48,8 @@ type process struct {
 	history *historyWriter
 	metrics *metrics.Metrics
 	loop    *loop
-	// noSurge is true if the account may not patch pods.
-	noSurge bool
+	// lacks is what the account may not do.
+	lacks permission.Lacks
 }
 
 // Run works until ctx ends, or with Once until nothing is left to move. It returns
@@ -114,7 +116,7 @@ func (p *process) work(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.noSurge && p.Policy.Strategy == state.Auto {
+	if p.lacks.Surge && p.Policy.Strategy == state.Auto {
 		p.Log.Warn("every move will be an eviction: to start the new pod first, respread needs the RBAC permission to patch pods")
 	}
 	if p.Listen != "" {
@@ -134,11 +136,11 @@ func (p *process) work(ctx context.Context) error {
 func (p *process) prepare(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, retry.RequestTimeout)
 	defer cancel()
-	noSurge, err := permission.Check(ctx, p.client, p.LockNamespace, p.Policy)
+	lacks, err := permission.Check(ctx, p.client, p.LockNamespace, p.Policy)
 	if err != nil {
 		return err
 	}
-	p.noSurge = noSurge
+	p.lacks = lacks
 	if err := eviction.CheckSupport(p.config); err != nil {
 		return err
 	}
@@ -159,7 +161,7 @@ func (p *process) prepare(ctx context.Context) error {
 func (p *process) signJournal(j *state.Journal) {
 	j.Leader = p.lease.Identity()
 	if p.Publish != nil {
-		j.Publish(*p.Publish, j.Leader, p.noSurge)
+		j.Publish(*p.Publish, j.Leader, p.lacks.Surge)
 	}
 }
 

@@ -55,6 +55,6 @@ func (p *process) plannerInput(snapshot *cluster.Snapshot) planner.Input {
 		Journal: p.journal.latest,
 		Now:     time.Now(),
 		Backoff: p.Backoff,
-		NoSurge: p.noSurge,
+		NoSurge: p.lacks.Surge,
 	}
 }

@@ -21,31 +21,50 @@ type permission = authorizationv1.ResourceAttributes
 
 var patchPods = permission{Verb: "patch", Resource: "pods"}
 
-// Check names every missing permission that the first list would not reveal, and reports whether surges are ruled out.
-func Check(ctx context.Context, client kubernetes.Interface, lockNamespace string, policy planner.Policy) (noSurge bool, err error) {
+// Lacks says what respread must do without.
+type Lacks struct {
+	Surge bool
+	// PodPatch rules out deletion costs, and surges too.
+	PodPatch bool
+}
+
+// Check names every missing permission that the first list would not reveal, and reports those that respread can do without.
+func Check(ctx context.Context, client kubernetes.Interface, lockNamespace string, policy planner.Policy) (Lacks, error) {
 	var missing []string
 	for _, p := range slices.Concat(forLeading(lockNamespace), forMoving(), forSteering(policy)) {
 		allowed, err := isAllowed(ctx, client, p)
 		if err != nil {
-			return false, err
+			return Lacks{}, err
 		}
 		if !allowed {
 			missing = append(missing, describe(p))
 		}
 	}
 
-	surge := forSurging(policy)
+	mayPatchPods, err := isAllowed(ctx, client, patchPods)
+	if err != nil {
+		return Lacks{}, err
+	}
+	patchesForCosts, err := isAllowed(ctx, client, onGate("order-scale-down"))
+	if err != nil {
+		return Lacks{}, err
+	}
+	// Where pods may be patched for the gate or for deletion costs, a made-up verb says whether admission would let a surge through.
+	surge := patchPods
+	if policy.Gates() || mayPatchPods && patchesForCosts {
+		surge = onGate("surge")
+	}
 	maySurge, err := isAllowed(ctx, client, surge)
 	if err != nil {
-		return false, err
+		return Lacks{}, err
 	}
 	if !maySurge && policy.Strategy == state.Surge {
 		missing = append(missing, describe(surge))
 	}
 	if len(missing) > 0 {
-		return false, retry.Permanent(fmt.Errorf("missing permission to %s", strings.Join(missing, "; ")))
+		return Lacks{}, retry.Permanent(fmt.Errorf("missing permission to %s", strings.Join(missing, "; ")))
 	}
-	return !maySurge, nil
+	return Lacks{Surge: !maySurge, PodPatch: !mayPatchPods}, nil
 }
 
 // forLeading is about the journal and the Lease.
@@ -81,14 +100,6 @@ func forSteering(policy planner.Policy) []permission {
 	default:
 		return nil
 	}
-}
-
-func forSurging(policy planner.Policy) permission {
-	// The gate needs to patch pods too, so a made-up verb says whether admission would let a surge through.
-	if policy.Gates() {
-		return onGate("surge")
-	}
-	return patchPods
 }
 
 func onGate(verb string) permission {

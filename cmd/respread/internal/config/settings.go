@@ -83,6 +83,7 @@ func (s *Settings) table() []setting {
 		{"strategy", Policy, "auto", "How to move a replica: surge starts its replacement first, evict does not, and auto surges where it can", choice(&p.Strategy, "name", state.Auto, state.Evict, state.Surge)},
 		{"max-moves-per-hour", Policy, "20", "The most evictions in any hour; 0 allows none", number(&p.MovesPerHour, 0, 1000)},
 		{"restack-limit", Policy, "3", "Back off from a workload whose layout gets worse again this often in a day; 0 never does", number(&p.RestackLimit, 0, math.MaxInt32)},
+		{"order-scale-down", Policy, "true", "Set pod-deletion-cost on replicas, so that a scale-down keeps the spread", boolean(&p.OrderScaleDown)},
 		{"halt", Policy, "cluster", "What a stalled move stops: the whole cluster, or its own namespace", choice(&p.Halt, "scope", rebalance.HaltCluster, rebalance.HaltNamespace)},
 		{"windows", Policy, "", `Start moves only at these times, such as "Mon-Fri 22:00-06:00 Europe/Berlin"`, list(&p.Windows, ";", rebalance.ParseWindow)},
 
