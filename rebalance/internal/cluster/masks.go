@@ -78,7 +78,7 @@ var podOwnMask = only(fields{
 		6:  keep, // resourceVersion
 		8:  keep, // creationTimestamp
 		9:  keep, // deletionTimestamp
-		12: annotationsWhere(deletioncost.IsKey),
+		12: deletionCostMask,
 	}),
 	2: only(fields{
 		10: keep, // nodeName
@@ -144,13 +144,15 @@ var containerStatusMask = only(fields{
 	11: keep,                                   // resources
 })
 
-var annotationMask = annotationsWhere(isMark)
+// These two call their tests directly. Through a function value, each key of each pod would be allocated.
+var (
+	annotationMask   = except(nil).Where(func(entry []byte) bool { return isMark(string(keyOfEntry(entry))) })
+	deletionCostMask = except(nil).Where(func(entry []byte) bool { return deletioncost.IsKey(string(keyOfEntry(entry))) })
+)
 
-func annotationsWhere(wanted func(key string) bool) *protomask.Mask {
-	return except(nil).Where(func(entry []byte) bool {
-		const key = 1
-		return wanted(string(protomask.ValueOf(entry, key)))
-	})
+func keyOfEntry(entry []byte) []byte {
+	const key = 1
+	return protomask.ValueOf(entry, key)
 }
 
 // volumeMask skips projected volumes. The token's is one, and has another name in each pod.
