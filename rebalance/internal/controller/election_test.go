@@ -73,7 +73,7 @@ func TestASuccessorFinishesAMoveAfterACrashAtAnyStep(t *testing.T) {
 				successor.expectLogged(1, "taking over a move")
 				w.expectMoves(test.want...)
 				w.expectPods("web", "n1", "n2")
-				w.expectTainted()
+				w.expectNoSteeringTaint()
 			})
 		})
 	}
@@ -89,7 +89,7 @@ func TestSIGTERMUndoesASurgeAndLeavesAnEvictionToTheNextLeader(t *testing.T) {
 				first.start()
 				w.pass(time.Minute)
 				first.stop()
-				w.expectTainted()
+				w.expectNoSteeringTaint()
 				if strategy == state.Surge {
 					w.expectPods("web", "n1", "n1")
 				}
@@ -160,7 +160,7 @@ func TestASuccessorWithNoJournalWaitsForAWorkloadThatIsShort(t *testing.T) {
 				w.pass(successor.MoveTimeout - time.Minute)
 				successor.expectLogged(1, journalLost)
 				w.expectHolds("web journal-lost")
-				w.expectTainted()
+				w.expectNoSteeringTaint()
 
 				cautiousUntil := w.journal().CautiousUntil
 				w.pass(2 * time.Minute)

@@ -36,7 +36,7 @@ func TestAStaleTaintIsRemovedEvenInASuspension(t *testing.T) {
 
 		lift()
 		w.pass(longestLeftoverRetry + time.Second)
-		w.expectTainted()
+		w.expectNoSteeringTaint()
 		w.expectHolds("web suspended")
 	})
 }
@@ -151,7 +151,7 @@ func TestCleanupAfterACrashLeavesNothingBehind(t *testing.T) {
 
 		w.must(cleanup.Run(w.t.Context(), w.journals))
 		w.expectPods("web", "n1", "n1")
-		w.expectTainted()
+		w.expectNoSteeringTaint()
 	})
 }
 

@@ -42,14 +42,14 @@ func (p *pacer) gatherChangesUntil() time.Time {
 
 // earnedRest is the rest that work has earned at a fixed ratio, and that has not been taken yet.
 type earnedRest struct {
-	ratio time.Duration
+	ratio int
 	// takenAt is when all of it will have been taken.
 	takenAt time.Time
 }
 
 func (e *earnedRest) add(began, ended time.Time) {
 	left := max(e.takenAt.Sub(began), 0)
-	earned := ended.Sub(began) * e.ratio
+	earned := ended.Sub(began) * time.Duration(e.ratio)
 	e.takenAt = ended.Add(min(left+earned, maxRest+restCredit))
 }
 

@@ -31,7 +31,7 @@ func TestMovesComeOneAtATimeWithAPauseBetween(t *testing.T) {
 		w.expectMoves("api spread", "web spread")
 		w.expectPods("api", "n1", "n2")
 		w.expectPods("web", "n1", "n2")
-		w.expectTainted()
+		w.expectNoSteeringTaint()
 		moves := w.journal().Recent
 		w.expectStart(moves[1], moves[0].Ended.Add(r.Pause))
 		if len(r.history()) != 2 {
@@ -161,7 +161,7 @@ func TestASuspensionStopsAMoveAtTheLastInstant(t *testing.T) {
 				w.pass(time.Hour)
 				w.expectMoves("web abandoned")
 				w.expectPods("web", "n1", "n1")
-				w.expectTainted()
+				w.expectNoSteeringTaint()
 				w.expectEvents("web", "Normal Moving", "Normal MoveAbandoned", "Normal Held")
 
 				w.resume()

@@ -171,7 +171,7 @@ func (w *world) expectPods(app string, want ...string) {
 	w.expect("pods of "+app, want, got)
 }
 
-func (w *world) expectTainted(want ...string) {
+func (w *world) expectNoSteeringTaint() {
 	w.t.Helper()
 	var got []string
 	for _, node := range apitest.List[*corev1.Node](w.Server) {
@@ -179,7 +179,7 @@ func (w *world) expectTainted(want ...string) {
 			got = append(got, node.Name)
 		}
 	}
-	w.expect("tainted nodes", want, got)
+	w.expect("tainted nodes", nil, got)
 }
 
 // expectEvents takes the Events about one Deployment, oldest first, each as "Normal Moved".
