@@ -26,21 +26,18 @@ func spreadOverTwoZones(apps ...string) *clustertest.Cluster {
 	return c
 }
 
-// expectCosts takes those of an app's pods, in the order of their names, with "-" for none.
-func (w *world) expectCosts(app, want string) {
+// expectCosts takes those of all pods, in the order of their names, with "-" for none.
+func (w *world) expectCosts(want string) {
 	w.t.Helper()
 	var got []string
 	for _, pod := range apitest.List[*corev1.Pod](w.Server) {
-		if pod.Labels["app"] != app {
-			continue
-		}
 		cost, found := pod.Annotations[corev1.PodDeletionCost]
 		if !found {
 			cost = "-"
 		}
 		got = append(got, cost)
 	}
-	w.expect("costs of "+app, strings.Fields(want), got)
+	w.expect("costs", strings.Fields(want), got)
 }
 
 func (w *world) editPod(name string, edit func(*corev1.Pod)) {
@@ -50,7 +47,9 @@ func (w *world) editPod(name string, edit func(*corev1.Pod)) {
 	w.Put(pod)
 }
 
-func setCostTo5(pod *corev1.Pod) { metav1.SetMetaDataAnnotation(&pod.ObjectMeta, corev1.PodDeletionCost, "5") }
+func setCostTo5(pod *corev1.Pod) {
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, corev1.PodDeletionCost, "5")
+}
 
 func (r *respread) expectCostWrites(want int) {
 	r.world.t.Helper()
@@ -65,14 +64,14 @@ func TestCostsAreWrittenOnceAndRemovedWhenTurnedOff(t *testing.T) {
 	inWorld(t, spreadOverTwoZones("web"), func(w *world) {
 		r := w.newRespread().start()
 		w.pass(time.Hour)
-		w.expectCosts("web", fourRanks)
+		w.expectCosts(fourRanks)
 		r.expectCostWrites(4)
 		r.stop()
 
 		off := w.newRespread()
 		off.Policy.OrderScaleDown = false
 		w.must(off.runOnce())
-		w.expectCosts("web", noRanks)
+		w.expectCosts(noRanks)
 	})
 }
 
@@ -84,9 +83,9 @@ func TestADryRunAndASuspensionWriteNoCosts(t *testing.T) {
 		w.suspend(time.Hour)
 		w.newRespread().start()
 		w.pass(59 * time.Minute)
-		w.expectCosts("web", noRanks)
+		w.expectCosts(noRanks)
 		w.pass(2 * time.Minute)
-		w.expectCosts("web", fourRanks)
+		w.expectCosts(fourRanks)
 	})
 }
 
@@ -107,7 +106,7 @@ func TestACostThatWasJustSetIsNotOverwritten(t *testing.T) {
 		r := w.newRespread()
 		r.api.BeforeFirst(writingCosts, func() { w.editPod("web-0", setCostTo5) })
 		w.must(r.runOnce())
-		w.expectCosts("web", "5 - - -")
+		w.expectCosts("5 - - -")
 	})
 }
 
@@ -117,7 +116,7 @@ func TestAnOverwrittenCostStopsLaterProcessesToo(t *testing.T) {
 		w.pass(time.Minute)
 		w.editPod("web-1", setCostTo5)
 		w.pass(time.Minute)
-		w.expectCosts("web", "- 5 - -")
+		w.expectCosts("- 5 - -")
 		r.stop()
 
 		next := w.newRespread()
@@ -151,7 +150,7 @@ func TestARefusedCostStopsNothing(t *testing.T) {
 		r.expectCostWrites(1)
 		allow()
 		w.pass(2 * time.Minute)
-		w.expectCosts("web", fourRanks)
+		w.expectCosts(fourRanks)
 	})
 }
 

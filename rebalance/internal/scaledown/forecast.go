@@ -46,7 +46,7 @@ func Ask(in planner.Input, ref state.Workload, count int) (Forecast, error) {
 		return Forecast{}, fmt.Errorf("it is not known in which order %s removes its pods", ref)
 	case count < 0 || count > len(w.Replicas):
 		return Forecast{}, fmt.Errorf("%s has %d pods, so a scale-down leaves from 0 to %d", ref, len(w.Replicas), len(w.Replicas))
-	case len(w.Sets) > 1 || len(w.Released) > 0:
+	case hasSeveralSets(w) || len(w.Released) > 0:
 		return Forecast{}, fmt.Errorf("a rollout or a move of %s is under way; ask again when it is over", ref)
 	}
 	r := newRanker(in)

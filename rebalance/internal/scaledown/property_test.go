@@ -164,6 +164,11 @@ func TestForecast(t *testing.T) {
 			f.web = f.StatefulSet("db", "a1 a2"+strings.Repeat(" b1", 10))
 		}},
 		{name: "a scale-up", want: "leaves from 0 to 1", prepare: func(f *fixture) { f.web = f.Deployment("one", "a1") }},
+		{name: "a rollout", want: "is under way", prepare: func(f *fixture) {
+			f.web.Pods[0].Labels["pod-template-hash"] = "def"
+			f.web.Pods[0].OwnerReferences[0].Name = "web-def"
+			f.web.Pods[0].OwnerReferences[0].UID = "uid-web-def"
+		}},
 		{name: "a misspelt name", want: "there is no", prepare: func(f *fixture) { f.web.Ref.Name = "wbe" }},
 	} {
 		t.Run(test.name, func(t *testing.T) {

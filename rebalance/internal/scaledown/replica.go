@@ -37,24 +37,20 @@ func (r *replica) isOnDemand() bool { return r.host.Spot == "" }
 
 // describe takes pods whose nodes exist.
 func (r *ranker) describe(w *cluster.Workload, pods []*cluster.Pod) []*replica {
+	own := topology.OfMember(r.cluster, w, r.Policy.TopologyKeys)
+	levels := own.Levels()
+	records := make([]replica, len(pods))
 	replicas := make([]*replica, len(pods))
 	for i, pod := range pods {
-		replicas[i] = &replica{Pod: pod, host: r.Cluster.Host(pod.Node), leads: r.leads(pod)}
+		records[i] = replica{Pod: pod, host: r.Cluster.Host(pod.Node), leads: r.leads(pod), domains: make([]*domain, 0, len(levels))}
+		replicas[i] = &records[i]
 	}
-	own := topology.OfMember(r.cluster, w, r.Policy.TopologyKeys)
 	// A layout has the node first. Here it is last, since the loss of a zone takes at least as many replicas.
-	levels := own.Levels()
-	for _, level := range slices.Concat(levels[1:], levels[:1]) {
-		domains := map[nodeset.Domain]*domain{}
-		for _, each := range replicas {
-			id := level.Of(each.host)
-			if domains[id] == nil {
-				domains[id] = &domain{}
-			}
-			domains[id].replicas++
-			each.domains = append(each.domains, domains[id])
-		}
+	for _, level := range levels[1:] {
+		addDomains(replicas, level.Level)
 	}
+	addDomains(replicas, levels[0].Level)
+
 	if len(w.SpreadUnit().Members) > 1 {
 		group := topology.Of(r.cluster, w, r.Policy.TopologyKeys)
 		for _, each := range replicas {
@@ -62,6 +58,21 @@ func (r *ranker) describe(w *cluster.Workload, pods []*cluster.Pod) []*replica {
 		}
 	}
 	return replicas
+}
+
+// addDomains gives each replica its domain at one more level.
+func addDomains(replicas []*replica, level *nodeset.Level) {
+	domains := make([]domain, len(replicas))
+	indexes := make(map[nodeset.Domain]int, len(replicas))
+	for _, each := range replicas {
+		i, known := indexes[level.Of(each.host)]
+		if !known {
+			i = len(indexes)
+			indexes[level.Of(each.host)] = i
+		}
+		domains[i].replicas++
+		each.domains = append(each.domains, &domains[i])
+	}
 }
 
 // around sums the replicas on a node and in its zone, which are a layout's first two levels.

@@ -146,7 +146,12 @@ func (r *ranker) isBeingMoved(w *cluster.Workload) bool {
 
 // hasOneRevision is false during a rollout. Costs only order the pods of one revision, and the old ones will all go.
 func hasOneRevision(w *cluster.Workload) bool {
-	return len(w.Sets) <= 1 && (w.Busy == "" || w.Paused)
+	return !hasSeveralSets(w) && (w.Busy == "" || w.Paused)
+}
+
+// hasSeveralSets asks the pods too, since a dump may lack the ReplicaSets.
+func hasSeveralSets(w *cluster.Workload) bool {
+	return len(w.Sets) > 1 || slices.ContainsFunc(w.Replicas, func(pod *cluster.Pod) bool { return pod.Owner.UID != w.Replicas[0].Owner.UID })
 }
 
 func (r *ranker) isBeingScaled(w *cluster.Workload, available int) bool {

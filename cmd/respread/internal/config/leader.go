@@ -63,7 +63,7 @@ func (s *Settings) InheritLimits(published map[string]string) (Inheritance, erro
 func isLimit(name string, leader rebalance.Policy) bool {
 	usual := rebalance.DefaultPolicy()
 	switch name {
-	case "only-namespaces", "exclude-namespaces", "exclude-selector", "primary-selectors", "windows", "strategy", "steer":
+	case "only-namespaces", "exclude-namespaces", "exclude-selector", "primary-selectors", "windows", "strategy", "steer", "order-scale-down":
 		return true
 	case "critical-priority":
 		return leader.Priority > usual.Priority
