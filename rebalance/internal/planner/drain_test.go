@@ -168,6 +168,24 @@ func TestADrainGoesUnsteeredWhereItCannotSteer(t *testing.T) {
 	}
 }
 
+func TestADrainDoesWithoutTaintsWhereTheSchedulerPrefersATarget(t *testing.T) {
+	c := clustertest.New("n1 n2 n3")
+	c.Deployment("web", "n1 n2")
+	in := input(c)
+	order := drainN1(in).Plan(podNamed(in, "web-0")).Order
+	if !order.Unaided || len(order.Steer) > 0 {
+		t.Errorf("with an idle target, the order is %+v", order)
+	}
+
+	c.Bystander("ballast", "n3", clustertest.Requests("cpu=3800m"))
+	c.Nodes["n3"].Spec.Taints = []corev1.Taint{{Key: "example.com/busy", Effect: corev1.TaintEffectPreferNoSchedule}}
+	in = input(c)
+	order = drainN1(in).Plan(podNamed(in, "web-0")).Order
+	if order.Unaided || !slices.Equal(order.Steer, []string{"n2"}) {
+		t.Errorf("with a target that the scheduler avoids, the order is %+v", order)
+	}
+}
+
 func TestADrainEndsSpread(t *testing.T) {
 	for name, test := range map[string]struct{ nodes, replicas, want string }{
 		"an empty node before one with a replica": {"n1 n2 n3", "n1 n2", "surge n3"},

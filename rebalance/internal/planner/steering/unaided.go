@@ -1,0 +1,37 @@
+package steering
+
+import (
+	"iter"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling"
+)
+
+// safeLead is by how much a target must outscore its rivals, since the pods that land meanwhile change the scores for free room.
+const safeLead = 20
+
+// TargetWinsUnaided reports whether the scheduler would pick a target by itself, whichever nodes it samples.
+func (f *Forecast) TargetWinsUnaided() bool {
+	for _, moment := range f.moments {
+		strongestRival := moment.scores.Best(f.atOrBelow(LesserGain), 1)
+		if len(strongestRival) == 0 {
+			continue
+		}
+		toBeat := moment.scores.Of(strongestRival[0]) + safeLead
+		for _, sample := range f.move.Cluster.Samples(moment.fitting) {
+			if !anyScoresAbove(sample, moment.scores, toBeat) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func anyScoresAbove(sample iter.Seq[*cluster.Host], scores *scheduling.Scores, bound int64) bool {
+	for host := range sample {
+		if scores.Of(host) > bound {
+			return true
+		}
+	}
+	return false
+}
