@@ -12,7 +12,8 @@ import (
 // postponing are the holds behind which a move may be waiting its turn.
 var postponing = []reason.Code{
 	reason.Rollout, reason.Scaling, reason.Unavailable, reason.BudgetStale,
-	reason.ClusterUnhealthy, reason.OutsideWindow, reason.HourlyLimit, reason.Suspended, reason.Halted, reason.JournalLost, reason.MoveInFlight,
+	reason.ClusterUnhealthy, reason.OutsideWindow, reason.HourlyLimit, reason.Suspended, reason.Halted, reason.JournalLost,
+	reason.MoveInFlight, reason.DrainInProgress,
 }
 
 // Unsettled says, for the chosen workloads, what is still changing or left to move. It

@@ -11,3 +11,7 @@ const (
 	// is the pod-template-hash that the pod had.
 	ReleasedLabel = "respread.io/released"
 )
+
+// DrainAnnotation is on the nodes of a running `respread drain`, which renews it. Its value is when it
+// expires, in Unix seconds. Until then that drain answers for the steering, and for the node's released pods.
+const DrainAnnotation = "respread.io/drain"

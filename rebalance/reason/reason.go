@@ -66,6 +66,7 @@ const (
 	Halted           Code = "halted"
 	JournalLost      Code = "journal-lost"
 	MoveInFlight     Code = "move-in-flight"
+	DrainInProgress  Code = "drain-in-progress"
 )
 
 // Why a node is no place for a critical replica, whatever the scheduler thinks.

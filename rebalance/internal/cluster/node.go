@@ -25,6 +25,8 @@ type Node struct {
 	Pressure  corev1.NodeConditionType
 	Abilities Abilities
 	mark.NodeMarks
+	// DrainExpiry is the time in the node's state.DrainAnnotation, or zero.
+	DrainExpiry time.Time
 
 	zone string
 }
@@ -46,6 +48,7 @@ func newNode(node *corev1.Node) *Node {
 		MaxPods:     int(node.Status.Allocatable.Pods().Value()),
 		Cordoned:    node.Spec.Unschedulable,
 		Abilities:   newAbilities(&node.Status),
+		DrainExpiry: readDrainExpiry(node),
 		zone:        node.Labels[mark.Zone.In(node.Labels)],
 	}
 	for _, condition := range node.Status.Conditions {

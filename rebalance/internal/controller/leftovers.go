@@ -29,6 +29,8 @@ type leftovers struct {
 	gates    *staleGates
 	taints   *staleTaints
 	released *releasedPods
+	// drainExpiry is when a `respread drain` that is at work counts as dead, or zero.
+	drainExpiry time.Time
 }
 
 // steeringInUse is the steering that moves in flight still need.
@@ -63,6 +65,13 @@ func (fenceOnly) Save(context.Context, state.Move) error {
 func (l *leftovers) removeSteering(ctx context.Context, snapshot *cluster.Snapshot, inUse steeringInUse) {
 	gated := countGatedPods(snapshot)
 	l.metrics.PodsInMidMove(gated, len(snapshot.Released))
+
+	// A drain keeps no record of which steering is its own.
+	l.drainExpiry = time.Time{}
+	if drained := snapshot.LiveDrains(time.Now()); len(drained) > 0 {
+		l.drainExpiry = drained[0].DrainExpiry
+		return
+	}
 	if !inUse.gate && (gated > 0 || l.gates.mayBeOnUnseen()) {
 		l.gates.remove(ctx)
 	}
@@ -71,7 +80,7 @@ func (l *leftovers) removeSteering(ctx context.Context, snapshot *cluster.Snapsh
 
 // nextTryAfter returns when something that could not be removed is next tried again, or zero.
 func (l *leftovers) nextTryAfter(now time.Time) time.Time {
-	return soonestAfter(now, l.gates.nextTry, l.taints.nextTry, l.released.nextTryAfter(now))
+	return soonestAfter(now, l.gates.nextTry, l.taints.nextTry, l.released.nextTryAfter(now), l.drainExpiry)
 }
 
 func countGatedPods(snapshot *cluster.Snapshot) int {

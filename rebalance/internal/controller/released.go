@@ -69,6 +69,9 @@ func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapsh
 	})
 
 	for _, pod := range pods {
+		if snapshot.IsUnderLiveDrain(snapshot.Pods[pod.Key], time.Now()) {
+			continue
+		}
 		now := surroundingsOf(snapshot, pod)
 		if !r.isWorthATry(pod, now) {
 			continue

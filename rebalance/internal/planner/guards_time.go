@@ -19,7 +19,7 @@ func (c *candidate) clusterStopped() fact.Obstacle { return c.planner.stopped }
 
 // clusterStop says why nothing may move anywhere. It is the same for every candidate, and so worked out once.
 func (p *planner) clusterStop() fact.Obstacle {
-	for _, ask := range []func() fact.Obstacle{p.suspension, p.clusterHalt, p.lostJournal, p.outage} {
+	for _, ask := range []func() fact.Obstacle{p.suspension, p.clusterHalt, p.lostJournal, p.outage, p.liveDrain} {
 		if obstacle := ask(); obstacle != nil {
 			return obstacle
 		}
@@ -79,6 +79,15 @@ func (p *planner) outage() fact.Obstacle {
 		return fact.ManyNodesDown{Down: down, Nodes: nodes}
 	}
 	return nil
+}
+
+func (p *planner) liveDrain() fact.Obstacle {
+	drained := p.Cluster.LiveDrains(p.Now)
+	if len(drained) == 0 {
+		return nil
+	}
+	p.before(drained[0].DrainExpiry)
+	return fact.LiveDrain{Node: drained[0].Name}
 }
 
 func (c *candidate) anotherSurge() fact.Obstacle { return c.planner.surgeInFlight() }

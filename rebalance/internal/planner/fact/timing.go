@@ -23,6 +23,7 @@ type (
 		Until time.Time
 	}
 	ManyNodesDown struct{ Down, Nodes int }
+	LiveDrain     struct{ Node string }
 	OutsideWindow struct {
 		Windows []window.Window
 		// FromMark is true if the windows are the workload's own, and not those of the settings.
@@ -58,6 +59,10 @@ func (f JournalLost) Why() reason.Why {
 
 func (f ManyNodesDown) Why() reason.Why {
 	return reason.ClusterUnhealthy.Because("%d of %d nodes are not Ready", f.Down, f.Nodes)
+}
+
+func (f LiveDrain) Why() reason.Why {
+	return reason.DrainInProgress.Because("`respread drain` is at work on node %s, and other moves wait for it", f.Node)
 }
 
 func (f OutsideWindow) Why() reason.Why {
