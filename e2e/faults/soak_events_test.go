@@ -137,7 +137,7 @@ func newTrial(t *testing.T, random *rand.Rand) *trial {
 	w := reset(t, pool.Take(t))
 	w.Build(cluster.Nodes(3), web)
 	w.Watch()
-	t.Cleanup(w.slowKubelet(500 * time.Millisecond))
+	w.plane.Kubelet.SetStartUp(500 * time.Millisecond)
 	return &trial{world: w, random: random, web: web, replicas: replicas, minAvailable: minAvailable}
 }
 

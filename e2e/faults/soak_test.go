@@ -10,19 +10,15 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/respread/respread/e2e/internal/cluster"
 	"github.com/respread/respread/e2e/internal/judge"
-	"github.com/respread/respread/e2e/internal/kubelet"
 	"github.com/respread/respread/e2e/internal/played"
 	"github.com/respread/respread/e2e/internal/respread"
 )
@@ -74,7 +70,7 @@ func TestSoak(t *testing.T) {
 	t.Cleanup(end)
 	w.Build(cluster.Nodes(3), soakWorkloads...)
 	w.setOpen(true, "n1")
-	defer w.slowKubelet(soakStartUp)()
+	w.plane.Kubelet.SetStartUp(soakStartUp)
 
 	began := time.Now()
 	c := newChaos(w, binary, rand.New(rand.NewPCG(*soakSeed, 0)))
@@ -203,32 +199,3 @@ func replicas(workload cluster.Workload) int { return len(strings.Fields(workloa
 
 // soakStartUp is longer than the next move takes to steer, so one that came too soon would show.
 const soakStartUp = 2500 * time.Millisecond
-
-// slowKubelet makes each new pod take startUp to become Ready.
-func (w world) slowKubelet(startUp time.Duration) (stop func()) {
-	w.plane.Kubelet.Hold()
-	pods := w.Client().CoreV1().Pods(metav1.NamespaceSystem)
-	started := map[types.UID]time.Time{}
-	ctx, cancel := context.WithCancel(w.Ctx)
-	var working sync.WaitGroup
-	// Whatever fails is tried again on the next turn.
-	working.Go(func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
-			running, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "status.phase=Running"})
-			if err != nil {
-				return
-			}
-			for _, pod := range running.Items {
-				if since, seen := started[pod.UID]; !seen {
-					started[pod.UID] = time.Now()
-				} else if time.Since(since) > startUp && !kubelet.Ready(&pod) {
-					_, _ = pods.UpdateStatus(ctx, kubelet.Running(&pod, true, time.Now()), metav1.UpdateOptions{})
-				}
-			}
-		}, 200*time.Millisecond)
-	})
-	return func() {
-		cancel()
-		working.Wait()
-	}
-}

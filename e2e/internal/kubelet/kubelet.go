@@ -41,6 +41,8 @@ type Kubelet struct {
 	mu          sync.Mutex
 	holding     bool
 	held        map[types.UID]bool
+	startUp     time.Duration
+	readyAt     map[types.UID]time.Time
 	shutdown    time.Duration
 	terminating map[types.UID]time.Time
 }
@@ -53,7 +55,7 @@ func Start(ctx context.Context, client kubernetes.Interface) (*Kubelet, error) {
 		client: client, pods: pods.Lister(), nodes: nodes.Lister(),
 		queue: workqueue.NewTypedRateLimitingQueue(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](10*time.Millisecond, time.Second)),
-		held: map[types.UID]bool{}, terminating: map[types.UID]time.Time{}, shutdown: DefaultShutdown,
+		held: map[types.UID]bool{}, readyAt: map[types.UID]time.Time{}, terminating: map[types.UID]time.Time{}, shutdown: DefaultShutdown,
 	}
 	enqueue := func(pod any) { k.queue.Add(cache.MetaObjectToName(pod.(*corev1.Pod))) }
 	if _, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -97,6 +99,13 @@ func (k *Kubelet) Release() {
 	k.holding = false
 	k.mu.Unlock()
 	k.revisit()
+}
+
+// SetStartUp sets how long the pods that start from now on are Running before they are Ready.
+func (k *Kubelet) SetStartUp(d time.Duration) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.startUp = d
 }
 
 // SetShutdown sets how long pods stay terminating, those that already are included.
@@ -148,10 +157,23 @@ func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
 			GracePeriodSeconds: new(int64), Preconditions: &metav1.Preconditions{UID: &pod.UID},
 		})
 	}
+	if left := k.startUpLeft(pod); left > 0 {
+		k.queue.AddAfter(name, left)
+	}
 	if ready, due := k.statusDue(pod); due {
 		_, err = pods.UpdateStatus(ctx, Running(pod, ready, time.Now()), metav1.UpdateOptions{})
 	}
 	return err
+}
+
+// startUpLeft begins the start-up of a pod that is Pending, unless it has begun.
+func (k *Kubelet) startUpLeft(pod *corev1.Pod) time.Duration {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if _, begun := k.readyAt[pod.UID]; !begun && pod.Status.Phase == corev1.PodPending {
+		k.readyAt[pod.UID] = time.Now().Add(k.startUp)
+	}
+	return time.Until(k.readyAt[pod.UID])
 }
 
 func (k *Kubelet) shutdownLeft(pod types.UID) time.Duration {
@@ -168,17 +190,19 @@ func (k *Kubelet) statusDue(pod *corev1.Pod) (ready, due bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	pending := pod.Status.Phase == corev1.PodPending
+	mustWait := k.holding || time.Now().Before(k.readyAt[pod.UID])
 	switch {
 	case metav1.HasAnnotation(pod.ObjectMeta, NeverReady):
 		return false, pending
 	case Ready(pod):
 		delete(k.held, pod.UID)
+		delete(k.readyAt, pod.UID)
 		return true, false
-	case pending && k.holding:
+	case pending && mustWait:
 		k.held[pod.UID] = true
 		return false, true
 	default:
-		return true, pending || k.held[pod.UID] && !k.holding
+		return true, pending || k.held[pod.UID] && !mustWait
 	}
 }
 

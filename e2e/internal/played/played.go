@@ -89,6 +89,7 @@ func (c *Cluster) Requests(ctx context.Context) ([]audit.Request, error) {
 func (c *Cluster) Reset(ctx context.Context) error {
 	client := c.Client()
 	c.Kubelet.Release()
+	c.Kubelet.SetStartUp(0)
 	c.Kubelet.SetShutdown(kubelet.DefaultShutdown)
 	// Nodes go first, so that the scheduler has forgotten them when the next pods arrive.
 	if err := client.CoreV1().Nodes().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
