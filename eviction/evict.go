@@ -95,6 +95,21 @@ func (f *Flight) evict(ctx context.Context, victim *corev1.Pod, mode mode) error
 	return drainer.EvictPod(*victim, policyv1.SchemeGroupVersion)
 }
 
+// EvictPod asks once for the eviction of a pod that no move is for, as kubectl drain does. It can hit no other pod of that name.
+func (m *Mover) EvictPod(ctx context.Context, pod *corev1.Pod) error {
+	return m.evictWithoutMove(ctx, pod, forReal)
+}
+
+// TryEvictPod is EvictPod as a dry run.
+func (m *Mover) TryEvictPod(ctx context.Context, pod *corev1.Pod) error {
+	return m.evictWithoutMove(ctx, pod, dryRun)
+}
+
+func (m *Mover) evictWithoutMove(ctx context.Context, pod *corev1.Pod, mode mode) error {
+	f := &Flight{mover: m, move: &state.Move{PodUID: pod.UID}}
+	return f.evict(ctx, pod, mode)
+}
+
 // tryEviction asks by a dry run whether the victim could be evicted.
 func (f *Flight) tryEviction(ctx context.Context) error {
 	f.triedEviction = true

@@ -1,6 +1,7 @@
 package drainer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,8 +13,12 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// tidyTime is how long a move that is stopped may take to hand its pod back. It fits in a leader's time to stop.
-const tidyTime = 6 * time.Second
+const (
+	// defaultTidyTime fits in a leader's time to stop.
+	defaultTidyTime = 6 * time.Second
+	// While its replacement starts, a move asks the cache often, and the API server seldom.
+	cachePoll, startUpPoll = 50 * time.Millisecond, 3 * time.Second
+)
 
 // flight is one move's goroutine. It is that move's eviction.Recorder and eviction.Advisor.
 type flight struct {
@@ -42,11 +47,11 @@ func (m *Moves) launch(ctx context.Context, move *state.Move, begin beginFunc) {
 
 // run outlasts the API server's passing faults. A move that cannot go on takes its steering off and hands its pod back.
 func (f flight) run(ctx context.Context, steps *eviction.Flight) error {
-	err := retry.Briefly(ctx, func() error { return steps.Run(ctx) })
+	err := retry.Briefly(ctx, func() error { return f.stepToEnd(ctx, steps) })
 	if f.move.Outcome != "" {
 		return nil
 	}
-	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	tidying, cancel := context.WithTimeout(context.WithoutCancel(ctx), cmp.Or(f.moves.TidyTime, defaultTidyTime))
 	defer cancel()
 	tidyErr := steps.Interrupt(tidying)
 	// The replacement is Ready by now, so the old pod can only go forward.
@@ -57,6 +62,39 @@ func (f flight) run(ctx context.Context, steps *eviction.Flight) error {
 		return tidyErr
 	}
 	return errors.Join(err, tidyErr)
+}
+
+func (f flight) stepToEnd(ctx context.Context, steps *eviction.Flight) error {
+	for f.move.Outcome == "" {
+		wait, err := steps.Step(ctx)
+		if err != nil {
+			return err
+		}
+		if wait > 0 && f.replacementIsStarting() {
+			f.awaitStartUp(ctx)
+		} else {
+			retry.Sleep(ctx, wait)
+		}
+	}
+	return nil
+}
+
+// awaitStartUp keeps many moves from all polling the API server for what one watch shows sooner.
+func (f flight) awaitStartUp(ctx context.Context) {
+	deadline := time.Now().Add(startUpPoll)
+	for f.replacementIsStarting() && time.Now().Before(deadline) {
+		if !retry.Sleep(ctx, cachePoll) {
+			return
+		}
+	}
+}
+
+func (f flight) replacementIsStarting() bool {
+	if f.move.To == "" {
+		return false
+	}
+	pod := f.moves.Cache.Pod(cluster.Key{Namespace: f.move.Workload.Namespace, Name: f.move.Replacement})
+	return pod != nil && pod.UID == f.move.ReplacementUID && !pod.Ready && !pod.Terminating
 }
 
 // abandon ends a move that did not get to an outcome. A pod that it leaves released is found by its label.

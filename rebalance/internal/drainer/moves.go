@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/respread/respread/eviction"
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -25,12 +26,15 @@ type Moves struct {
 	Actor string
 	// Parallel is the most moves that may be in flight.
 	Parallel int
+	// TidyTime is how long a move that is stopped may take to hand its pod back. Zero means 6 s.
+	TidyTime time.Duration
 	// Changed is called whenever a move has made a step or has ended. It must not block.
 	Changed func()
 
 	// input is what the latest round was planned on. The moves' advisors read it.
 	input   atomic.Pointer[planner.Input]
 	running sync.WaitGroup
+	turns   steeringTurns
 
 	mu sync.Mutex
 	// inFlight has the latest record of each move.
@@ -44,13 +48,17 @@ type Round struct {
 	plan  *planner.Drain
 	// others are the moves in flight that are not this Moves' own.
 	others []state.Move
+	// swayed is true if the snapshot shows the taints of a move, so that its plans count on them.
+	swayed bool
 }
 
 // NewRound takes the nodes as cordoned. It keeps room for its own moves in flight, and for those of the input's journal.
 func (m *Moves) NewRound(in planner.Input, nodes []string) *Round {
 	m.input.Store(&in)
 	others := m.othersInFlight(in.Journal)
-	return &Round{moves: m, plan: planner.NewDrain(in, nodes, slices.Concat(m.InFlight(), others)), others: others}
+	inFlight := slices.Concat(m.InFlight(), others)
+	m.turns.observe(inFlight)
+	return &Round{moves: m, plan: planner.NewDrain(in, nodes, inFlight), others: others, swayed: m.turns.sway(in.Cluster)}
 }
 
 func (m *Moves) othersInFlight(j state.Journal) []state.Move {
@@ -73,7 +81,7 @@ type Wait string
 // The reasons to wait.
 const (
 	TooManyMoves  Wait = "as many moves are in flight as may be"
-	SteeringInUse Wait = "another move is being steered"
+	SteeringInUse Wait = "another move's replacement is being steered to its node"
 )
 
 // Start begins an order's move, unless it has to wait. When ctx ends, the move hands its pod back where it can.
@@ -84,20 +92,14 @@ func (r *Round) Start(ctx context.Context, order *planner.Order) Wait {
 	}
 	move := journal.NewMove(r.moves.Actor)
 	order.Fill(move)
-	// Taints sway every new pod, and there is only one Gate.
-	if UsesSteering(*move) && slices.ContainsFunc(slices.Concat(inFlight, r.others), UsesSteering) {
+	dependsOnTaints := order.Unaided || len(order.Steer) > 0
+	if r.swayed && dependsOnTaints || !r.moves.turns.take(*move, order.Unaided, slices.Concat(inFlight, r.others)) {
 		return SteeringInUse
 	}
 	r.moves.launch(ctx, move, func(mover *eviction.Mover, advisor eviction.Advisor) (*eviction.Flight, error) {
 		return mover.Begin(ctx, move, advisor)
 	})
 	return ""
-}
-
-// UsesSteering reports whether a move in flight is steered, and its replacement is not yet bound.
-func UsesSteering(move state.Move) bool {
-	_, bound := move.Reached(state.StepBound)
-	return (move.Gated || len(move.Steered) > 0) && !bound
 }
 
 // TakeOver goes on with a drain move that another process has left, or with one from Mover.Recover. Call NewRound first.

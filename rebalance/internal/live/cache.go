@@ -90,6 +90,13 @@ func (c *Cache) Snapshot() (*cluster.Snapshot, error) {
 	return store.Snapshot(), nil
 }
 
+// Pod returns the record of one pod, or nil. It copies nothing, and does not ask whether the watch is up.
+func (c *Cache) Pod(key cluster.Key) *cluster.Pod {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.store.Pod(key)
+}
+
 // AwaitPod waits until the watch has brought a pod. It copies nothing. While a watch is down it returns ErrBehind.
 func (c *Cache) AwaitPod(ctx context.Context, key cluster.Key, uid types.UID) error {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {

@@ -67,6 +67,13 @@ func Check(ctx context.Context, client kubernetes.Interface, lockNamespace strin
 	return Lacks{Surge: !maySurge, PodPatch: !mayPatchPods}, nil
 }
 
+// MayPatchPods reports whether the caller may do so in every namespace, as a surge needs.
+func MayPatchPods(ctx context.Context, client kubernetes.Interface) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, retry.RequestTimeout)
+	defer cancel()
+	return isAllowed(ctx, client, patchPods)
+}
+
 // forLeading is about the journal and the Lease.
 func forLeading(namespace string) []permission {
 	return []permission{

@@ -167,11 +167,9 @@ func (c *candidate) order() *Order {
 	if !c.takesAnyNode && !c.Unpredictable().Blocks() {
 		order.Steer = c.nodesToTaint()
 		order.Gate = c.planner.Policy.Gates()
-	}
-	// Taints cost a second and serve one move at a time, so a drain does without them where it can.
-	if c.mustLeave() && len(order.Steer) > 0 && c.forecast().TargetWinsUnaided() {
-		order.Steer = nil
-		order.Unaided = true
+		if c.mustLeave() && c.steerable() {
+			c.spareTaints(order)
+		}
 	}
 	if budgets := c.budgets(); len(budgets) > 0 {
 		order.Budget = budgets[0].Name

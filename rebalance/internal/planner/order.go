@@ -16,8 +16,8 @@ type Order struct {
 	// Steer lists the nodes to taint, unless Gate is set. With neither, the move is not steered.
 	Steer []string
 	Gate  bool
-	// Unaided is true for a drain's move that is not steered, because the scheduler prefers a target to
-	// the other nodes by itself. Another move's taints could change that.
+	// Unaided is true for a drain's move that leaves it to the scheduler to prefer a target
+	// to the other nodes. Another move's taints could sway that choice.
 	Unaided bool
 	// MayEvict is true for a surge that becomes an eviction if its release is refused.
 	MayEvict bool

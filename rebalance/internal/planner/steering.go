@@ -187,3 +187,12 @@ func (c *candidate) nodesToTaint() []string {
 	}
 	return names
 }
+
+// spareTaints is for a drain. Taints cost a second and serve one move at a time, so it does without them where it can.
+func (c *candidate) spareTaints(order *Order) {
+	forecast := c.forecast()
+	if forecast.TargetWinsUnaided() {
+		order.Steer = nil
+	}
+	order.Unaided = len(order.Steer) == 0 && forecast.HasRivals()
+}

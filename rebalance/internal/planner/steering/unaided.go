@@ -10,6 +10,9 @@ import (
 // safeLead is by how much a target must outscore its rivals, since the pods that land meanwhile change the scores for free room.
 const safeLead = 20
 
+// HasRivals reports whether the replacement fits on any node that is no target.
+func (f *Forecast) HasRivals() bool { return f.atOrBelow(LesserGain).Len() > 0 }
+
 // TargetWinsUnaided reports whether the scheduler would pick a target by itself, whichever nodes it samples.
 func (f *Forecast) TargetWinsUnaided() bool {
 	for _, moment := range f.moments {
