@@ -7,6 +7,8 @@ type (
 	Question = whatif.Question
 	// Event is what happens to the nodes.
 	Event = whatif.Event
+	// Drainer is what empties the nodes in a drain.
+	Drainer = whatif.Drainer
 	// Forecast is the answer to a Question.
 	Forecast = whatif.Forecast
 	// Problem is one thing that a Forecast found.
@@ -22,6 +24,13 @@ const (
 	Drain = whatif.Drain
 	// Lose has the nodes stop answering, all at once.
 	Lose = whatif.Lose
+
+	// WithKubectl is a plain drain.
+	WithKubectl = whatif.WithKubectl
+	// WithWebhook is a plain drain whose evictions pass through respread's webhook.
+	WithWebhook = whatif.WithWebhook
+	// WithRespread is respread drain.
+	WithRespread = whatif.WithRespread
 )
 
 // WhatIf forecasts an event for every pod, critical or not. It is an error if a target matches no node.

@@ -12,7 +12,7 @@ import (
 
 const whatIfExits = `
 
-A target is node/NAME or zone/NAME, and -l selects more nodes by their labels.
+A target is a node's name, node/NAME or zone/NAME, and -l selects more by label.
 It only reads, and covers every pod, critical or not.
 
 It exits 0 if that is safe, 1 if it is not or cannot be judged, and 2 on an error.`
@@ -31,10 +31,14 @@ func newWhatIfCommand(a *app) *cobra.Command {
 	}
 	cmd.AddCommand(
 		newEventCommand(a, rebalance.Drain, &cobra.Command{
-			Short: "Forecast kubectl drain: what goes down, stays Pending or blocks it",
+			Short: "Forecast a drain: what goes down, stays Pending or blocks it",
 			Long: `In a simulation, cordon the nodes, evict their pods as the
-PodDisruptionBudgets allow, and place the replacements on the nodes that are left.` + whatIfExits,
-			Example: `  respread what-if drain node/worker-1
+PodDisruptionBudgets allow, and place the replacements on the nodes that are left.
+Where respread's eviction webhook is installed, the evictions pass through it.` + whatIfExits,
+			Example: `  respread what-if drain worker-1
+
+  # What "respread drain" would do, which starts each new pod first where it can
+  respread what-if drain worker-1 --with respread
 
   # A rolling upgrade of one pool: each node is drained, and then uncordoned
   respread what-if drain --each node -l karpenter.sh/nodepool=general`,
@@ -97,6 +101,11 @@ func newEventCommand(a *app, event rebalance.Event, cmd *cobra.Command) *cobra.C
 	cmd.Flags().StringVar(&question.Each, "each", "", "Try each node or zone in turn, of the targets or of the cluster: node or zone")
 	cmd.Flags().BoolVar(&question.AfterPlan, "after-plan", false, "Start from the cluster as respread's moves would leave it")
 	completeFlag(cmd, "each", "node", "zone")
+	if event == rebalance.Drain {
+		const usage = "The `drainer`: kubectl, webhook or respread (default: webhook if it is installed, else kubectl)"
+		cmd.Flags().StringVar((*string)(&question.With), "with", "", usage)
+		completeFlag(cmd, "with", string(rebalance.WithKubectl), string(rebalance.WithWebhook), string(rebalance.WithRespread))
+	}
 	exitTwoOnError(cmd)
 	return cmd
 }

@@ -39,6 +39,8 @@ type Snapshot struct {
 	RuntimeClasses  map[Key]*RuntimeClass
 	Jobs            map[Key]*Job
 	Webhooks        []Webhook
+	// EvictionWebhook is respread's own, or nil if that is not installed.
+	EvictionWebhook *Webhook
 	// Released holds the Released pods of all workloads, and FalselyReleased those
 	// that have the label of one and nothing more. Both are sorted by name.
 	Released, FalselyReleased []*Pod
@@ -110,7 +112,7 @@ func (s *Store) Snapshot() *Snapshot {
 	snapshot.indexLeases(itemsOf[Lease](s, Leases))
 	for _, kind := range []*Kind{MutatingWebhooks, ValidatingWebhooks} {
 		for _, hooks := range sorted(itemsOf[Webhooks](s, kind)) {
-			snapshot.Webhooks = append(snapshot.Webhooks, *hooks...)
+			snapshot.addWebhooks(*hooks)
 		}
 	}
 	snapshot.fillNamespaces(s)

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,7 +12,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
-// Webhook is an admission webhook in the cluster without whose answer no request that it selects is admitted.
+// Webhook is an admission webhook in the cluster without whose answer no request that it selects is admitted, or respread's own.
 type Webhook struct {
 	Name                string
 	Service             Key
@@ -20,6 +21,8 @@ type Webhook struct {
 	Pods bool
 	// Conditional is true if it has matchConditions, which respread does not evaluate.
 	Conditional bool
+	// own is true for respread's eviction webhook, which fails open. Its Service is zero if it is called by a URL.
+	own bool
 }
 
 // Webhooks are those of one configuration.
@@ -39,9 +42,37 @@ func newMutatingWebhooks(config *admissionv1.MutatingWebhookConfiguration) *Webh
 func newValidatingWebhooks(config *admissionv1.ValidatingWebhookConfiguration) *Webhooks {
 	var hooks Webhooks
 	for _, hook := range config.Webhooks {
+		if isOwnWebhook(hook) {
+			hooks.addOwn(hook)
+		}
 		hooks.add(hook)
 	}
 	return &hooks
+}
+
+func isOwnWebhook(hook admissionv1.ValidatingWebhook) bool {
+	coversEvictions := func(rule admissionv1.RuleWithOperations) bool {
+		return slices.Contains(rule.Resources, "pods/eviction")
+	}
+	return strings.HasSuffix(hook.Name, ".respread.io") && slices.ContainsFunc(hook.Rules, coversEvictions)
+}
+
+func (w *Webhooks) addOwn(hook admissionv1.ValidatingWebhook) {
+	own := Webhook{Name: hook.Name, Namespaces: selectorOrEverything(hook.NamespaceSelector), own: true}
+	if service := hook.ClientConfig.Service; service != nil {
+		own.Service = Key{service.Namespace, service.Name}
+	}
+	*w = append(*w, own)
+}
+
+func (s *Snapshot) addWebhooks(hooks Webhooks) {
+	for _, hook := range hooks {
+		if hook.own {
+			s.EvictionWebhook = &hook
+		} else {
+			s.Webhooks = append(s.Webhooks, hook)
+		}
+	}
 }
 
 func (w *Webhooks) add(hook admissionv1.ValidatingWebhook) {

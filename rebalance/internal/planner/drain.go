@@ -6,6 +6,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
+	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
@@ -64,19 +65,29 @@ type Drain struct{ planner *planner }
 // NewDrain takes the named nodes as cordoned, whether or not they are yet. It keeps room for
 // the moves in flight, and plans no other move of their workloads.
 func NewDrain(in Input, nodes []string, inFlight []state.Move) *Drain {
-	// The nodes that an upgrade adds are meant to be used at once.
-	in.Policy.Settle = 0
 	var hosts []*cluster.Host
 	for _, name := range nodes {
 		if host := in.Cluster.Host(name); host != nil {
 			hosts = append(hosts, host)
 		}
 	}
-	p := newPlanner(in, hosts...)
-	p.underWay = newUnderWay()
-	for _, move := range inFlight {
-		p.allowFor(move)
+	simulated := in.simulatedCluster()
+	if len(hosts) > 0 {
+		simulated.Cordon(hosts)
 	}
+	d := NewDrainOn(in, simulated)
+	for _, move := range inFlight {
+		d.planner.allowFor(move)
+	}
+	return d
+}
+
+// NewDrainOn plans on a forecast's own cluster, in which the nodes are cordoned already. Plan moves pods in it.
+func NewDrainOn(in Input, simulated *scheduling.Cluster) *Drain {
+	// The nodes that an upgrade adds are meant to be used at once.
+	in.Policy.Settle = 0
+	p := newPlannerOn(in, simulated)
+	p.underWay = newUnderWay()
 	return &Drain{p}
 }
 

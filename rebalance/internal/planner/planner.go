@@ -9,7 +9,6 @@ package planner
 import (
 	"time"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 )
@@ -34,13 +33,17 @@ type planner struct {
 	wake time.Time
 }
 
-// newPlanner takes some nodes as cordoned, besides those that are.
-func newPlanner(in Input, cordoned ...*cluster.Host) *planner {
-	p := &planner{Input: in, cluster: scheduling.New(in.Cluster), windows: map[string]markedWindows{}}
-	p.cluster.Schedulers = in.Policy.SchedulerNames
-	if len(cordoned) > 0 {
-		p.cluster.Cordon(cordoned)
-	}
+func newPlanner(in Input) *planner { return newPlannerOn(in, in.simulatedCluster()) }
+
+// simulatedCluster returns the snapshot in a form in which pods can be moved.
+func (in Input) simulatedCluster() *scheduling.Cluster {
+	simulated := scheduling.New(in.Cluster)
+	simulated.Schedulers = in.Policy.SchedulerNames
+	return simulated
+}
+
+func newPlannerOn(in Input, simulated *scheduling.Cluster) *planner {
+	p := &planner{Input: in, cluster: simulated, windows: map[string]markedWindows{}}
 	p.judgeNodes()
 	p.readJournal()
 	p.stopped = p.clusterStop()

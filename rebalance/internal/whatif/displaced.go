@@ -23,6 +23,16 @@ type displacedPod struct {
 	// job is nil for a pod of no Job, and for one whose Job could not be read.
 	job *cluster.Job
 
+	treatment treatment
+	// keptBecause is set with the treatment keep.
+	keptBecause reason.Why
+	// steeredTo is the node to which respread would send the replacement, or nil.
+	steeredTo *cluster.Host
+	// surging is true while the pod runs and its replacement looks for a node.
+	surging bool
+	// waitedInVain is true once the drain has given up waiting for a better time to move the pod.
+	waitedInVain bool
+
 	// stuck is why the pod of a dead node is not replaced, or its replacement does not start.
 	stuck stuckCause
 	// cannotRun is why the replacement cannot run on the node that it got.
@@ -31,6 +41,14 @@ type displacedPod struct {
 	preempted []*cluster.Pod
 	// mayReturn is true if the scheduler could put the replacement on a cordoned or dead node.
 	mayReturn bool
+}
+
+// moment is when the replacement is scheduled.
+func (d *displacedPod) moment() scheduling.Moment {
+	if d.surging {
+		return scheduling.Released
+	}
+	return scheduling.Gone
 }
 
 // displace returns the one record of a pod that is on a node.

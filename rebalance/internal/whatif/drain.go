@@ -23,9 +23,23 @@ func (s *simulation) drain(pods []*cluster.Pod) {
 	}
 	s.notEvicted = slices.Clone(s.displacedInOrder)
 	s.shuffle(s.notEvicted)
-	for s.evictSome() {
-		s.schedule()
+	s.startDrainer()
+	for s.drainSome() || s.stopWaiting() {
+		continue
 	}
+}
+
+// drainSome is one round, and reports whether anything happened in it.
+func (s *simulation) drainSome() bool {
+	s.chooseTreatments()
+	surged := s.startSurges()
+	evicted := s.evictSome()
+	if !surged && !evicted {
+		return false
+	}
+	s.schedule()
+	s.endFailedSurges()
+	return true
 }
 
 // evictSome reports whether any pod could be evicted.
@@ -38,7 +52,7 @@ func (s *simulation) evictSome() bool {
 	var evicted []*cluster.Pod
 	var left []*displacedPod
 	for _, d := range s.notEvicted {
-		if len(evicted) == most || s.evictionObstacle(d) != "" {
+		if len(evicted) == most || d.treatment != evict || s.evictionObstacle(d) != "" {
 			left = append(left, d)
 			continue
 		}

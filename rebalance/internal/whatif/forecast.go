@@ -15,6 +15,8 @@ import (
 type Forecast struct {
 	Event Event    `json:"event"`
 	Nodes []string `json:"nodes"`
+	// With is what drains the nodes. It is empty for a loss.
+	With Drainer `json:"with,omitempty"`
 	// Safe is true if there is nothing in the lists but Warnings.
 	Safe bool `json:"safe"`
 	// Summary counts what is in the lists, in a phrase.
@@ -38,6 +40,28 @@ type Forecast struct {
 	Each []Trial `json:"each"`
 	// Assumptions says what no forecast can know.
 	Assumptions []string `json:"assumptions"`
+}
+
+// Obstacles returns what keeps a drain from ending well: the pods that are blocked, and those with nowhere to go.
+func (f *Forecast) Obstacles() []Problem {
+	obstacles := slices.Clone(f.Blocked)
+	for _, problem := range f.Pending {
+		if problem.Reason != preempts {
+			obstacles = append(obstacles, problem)
+		}
+	}
+	return obstacles
+}
+
+// ShortOutages returns those that end by themselves, once a replacement has started.
+func (f *Forecast) ShortOutages() []Outage {
+	var short []Outage
+	for _, outage := range slices.Concat(f.Down, f.Webhooks) {
+		if outage.ComesBack {
+			short = append(short, outage)
+		}
+	}
+	return short
 }
 
 // Problem is one thing that a forecast found.
@@ -85,6 +109,7 @@ const (
 	jobFails         reason.Code = "job-fails"
 	jobUnknown       reason.Code = "job-unknown"
 	stillStarting    reason.Code = "still-starting"
+	webhookIdle      reason.Code = "webhook-idle"
 	controlPlaneDown reason.Code = "control-plane-down"
 )
 

@@ -20,6 +20,9 @@ func (s *simulator) assumptions() []string {
 	if s.event == Lose {
 		assumptions = append(assumptions, "Times follow Kubernetes' defaults, for nodes that stay dead and are not deleted.")
 	}
+	if s.drainer == WithWebhook {
+		assumptions = append(assumptions, "The webhook has a leader behind it, and each workload's new pods are Ready before its hold ends.")
+	}
 	if s.planStopped != "" {
 		assumptions = append(assumptions, "respread makes no move for now: "+s.planStopped+".")
 	}
@@ -66,6 +69,9 @@ func (r recovery) phrase() string {
 
 // whyBlocked is for a pod that a drain has left on its node.
 func (s *simulation) whyBlocked(d *displacedPod) reason.Why {
+	if d.treatment == keep {
+		return d.keptBecause
+	}
 	code := s.evictionObstacle(d)
 	switch code {
 	case reason.NotReady:
@@ -81,6 +87,30 @@ func (s *simulation) whyBlocked(d *displacedPod) reason.Why {
 	}
 	budget := d.budgets[0]
 	return code.Because("%s cannot be evicted: PodDisruptionBudget %s %s", pod, budget.Name, s.describeExhausted(budget))
+}
+
+// whyKept is for a pod that the planner lets no drain move.
+func whyKept(d *displacedPod, obstacle reason.Why) reason.Why {
+	if isLackOfPlace(obstacle.Code) {
+		return obstacle.Code.Because("pod %s stays, since its replacement would be Pending or not be created: %s", d.Name, obstacle.Message)
+	}
+	return obstacle.Code.Because("pod %s cannot be moved: %s", d.Name, obstacle.Message)
+}
+
+func whyKeptAfterFailedStart(d *displacedPod, wait reason.Why) reason.Why {
+	return reason.StartFailed.Because("pod %s cannot be moved: %s, and its workload's last new pod never became Ready", d.Name, wait.Message)
+}
+
+func whySurgeFails(d *displacedPod) reason.Why {
+	return reason.NoTarget.Because("pod %s stays, since its replacement finds no node to run on while both exist", d.Name)
+}
+
+func unlessItSurgesLater(why reason.Why) reason.Why {
+	return stillStarting.Because("%s; it may surge once its workload is at rest", why.Message)
+}
+
+func webhookAdmitsAll(cause string) reason.Why {
+	return webhookIdle.Because("%s, so this is judged as a drain without the webhook", cause)
 }
 
 func (s *simulation) describeExhausted(budget *cluster.Budget) string {

@@ -9,7 +9,7 @@ import (
 
 // preemptFor makes room for a replacement, and returns the node, or nil.
 func (s *simulation) preemptFor(d *displacedPod) *cluster.Host {
-	host, victims := s.cheapestPreemption(d.replacement.At(scheduling.Gone))
+	host, victims := s.cheapestPreemption(d.replacement.At(d.moment()))
 	for _, pod := range victims {
 		s.watch(pod)
 	}

@@ -21,7 +21,7 @@ func (s *simulation) report() *Forecast {
 	blocked := map[*displacedPod]bool{}
 	for _, d := range s.notEvicted {
 		blocked[d] = true
-		f.Blocked = s.appendProblem(f.Blocked, d.Pod, s.whyBlocked(d))
+		s.reportLeftBehind(f, d)
 	}
 	for _, d := range s.displacedInOrder {
 		if d.Terminating {
@@ -37,11 +37,37 @@ func (s *simulation) report() *Forecast {
 	for _, pod := range s.startingPods() {
 		f.Warnings = s.appendProblem(f.Warnings, pod, whyJudgedAsStarted(pod))
 	}
+	if s.webhookGap.Blocks() {
+		f.Warnings = append(f.Warnings, Problem{Reason: s.webhookGap.Code, Message: s.webhookGap.Message})
+	}
 	f.Unknown = append(f.Unknown, s.gapsInInput()...)
 	if s.event == Lose {
 		s.reportStuck(f)
 	}
 	return f
+}
+
+// reportLeftBehind is for a pod that is still on its node when the drain can do no more.
+func (s *simulation) reportLeftBehind(f *Forecast, d *displacedPod) {
+	why := s.whyBlocked(d)
+	switch {
+	case d.treatment == keep && isLackOfPlace(why.Code):
+		f.Pending = s.appendProblem(f.Pending, d.Pod, why)
+	case s.maySurgeLater(d):
+		f.Unknown = s.appendProblem(f.Unknown, d.Pod, unlessItSurgesLater(why))
+	default:
+		f.Blocked = s.appendProblem(f.Blocked, d.Pod, why)
+	}
+}
+
+// isLackOfPlace reports whether respread drain keeps a pod because its replacement would not be created or get a node.
+func isLackOfPlace(code reason.Code) bool {
+	switch code {
+	case reason.BudgetExhausted, reason.BudgetOverlap, reason.StartFailed, reason.UnknownStrategy, reason.SurgeNotPermitted:
+		return false
+	default:
+		return true
+	}
 }
 
 // reportOutagesBeyond adds the outages that only this simulation has. A drain waits

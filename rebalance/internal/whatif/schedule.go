@@ -54,7 +54,7 @@ func (s *simulation) placeSome() bool {
 		}
 		s.waiting = append(s.waiting, d)
 		// Its siblings would fail in the same way, unless their volumes or ordinals set them apart.
-		hopeless[key] = len(d.Claims) == 0 && !d.workload.InOrder
+		hopeless[key] = len(d.Claims) == 0 && !d.workload.InOrder && !d.surging
 	}
 	return placed
 }
@@ -71,8 +71,17 @@ func (s *simulation) place(d *displacedPod) bool {
 	if host == nil {
 		return false
 	}
+	cannotRun := d.replacement.StartFailure(host).Why()
+	if d.surging && cannotRun.Blocks() {
+		return false
+	}
 	s.cluster.Move(d.replacement, host)
-	d.cannotRun = d.replacement.StartFailure(host).Why()
+	d.cannotRun = cannotRun
+	if d.surging {
+		// The old pod has served until now, so its budgets never missed it.
+		d.surging = false
+		return true
+	}
 	if s.cluster.Dead(d.from) && d.replacement.Unshared() != "" {
 		d.stuck = volumeStaysAttached
 	}
@@ -84,7 +93,7 @@ func (s *simulation) place(d *displacedPod) bool {
 
 // certainRefusal returns why the API server would not create the replacement. It is zero where that is only possible.
 func certainRefusal(d *displacedPod) reason.Why {
-	refusal := d.replacement.Refusal(scheduling.Gone)
+	refusal := d.replacement.Refusal(d.moment())
 	if refusal.Code == reason.Unpredictable {
 		return reason.Why{}
 	}
@@ -98,7 +107,7 @@ func (s *simulation) chooseNode(d *displacedPod) *cluster.Host {
 		d.mayReturn = true
 		return d.from
 	}
-	check := d.replacement.At(scheduling.Gone)
+	check := d.replacement.At(d.moment())
 	if s.cluster.Closed(d.from) && check.Node(d.from).Fits() {
 		d.mayReturn = true
 	}
@@ -108,6 +117,10 @@ func (s *simulation) chooseNode(d *displacedPod) *cluster.Host {
 	}
 	if len(fitting) == 0 {
 		return nil
+	}
+	// Steering can fail, so only the likely course counts on it.
+	if s.random == nil && d.steeredTo != nil && check.Node(d.steeredTo).Fits() {
+		return d.steeredTo
 	}
 	return s.likeliest(check, fitting)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -31,6 +32,10 @@ type simulation struct {
 	// notEvicted are still on a node that is drained. waiting are gone, and have no replacement on a node.
 	notEvicted, waiting []*displacedPod
 	used                usage
+
+	// planner is nil unless respread has a part in the drain. webhookGap is why its webhook would have none.
+	planner    *planner.Drain
+	webhookGap reason.Why
 
 	// watched has the sets of all pods that were touched.
 	watched        map[*podSet]*servingCount
@@ -71,6 +76,7 @@ func (s *simulator) simulate(hosts []*cluster.Host, course course) *simulation {
 	for _, host := range hosts {
 		pods = append(pods, s.cluster.PodsOn(host)...)
 	}
+	pods = slices.DeleteFunc(pods, s.isLeftAlone)
 	slices.SortFunc(pods, comparePods)
 	for _, pod := range pods {
 		run.watch(pod)
@@ -86,6 +92,10 @@ func (s *simulator) simulate(hosts []*cluster.Host, course course) *simulation {
 	return run
 }
 
+func (s *simulator) isLeftAlone(pod *cluster.Pod) bool {
+	return s.onlyPods != nil && !s.onlyPods.Has(pod.Key) && !pod.Terminating
+}
+
 func comparePods(a, b *cluster.Pod) int { return a.Compare(b.Key) }
 
 // remove takes a pod off its node, and has its controller make another.
@@ -96,6 +106,11 @@ func (s *simulation) remove(d *displacedPod) {
 	s.cluster.Remove(d.Pod)
 	if d.job != nil {
 		s.countJobFailure(d)
+	}
+	if d.surging {
+		// Its replacement is waiting already.
+		d.surging = false
+		return
 	}
 	if s.isReplaced(d) && d.stuck == notStuck {
 		s.waiting = append(s.waiting, d)

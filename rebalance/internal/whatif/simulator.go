@@ -1,6 +1,8 @@
 package whatif
 
 import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
@@ -11,6 +13,9 @@ import (
 type simulator struct {
 	in    planner.Input
 	event Event
+	// drainer is "" for a loss, and onlyPods is nil unless some pods are to stay.
+	drainer  Drainer
+	onlyPods sets.Set[cluster.Key]
 	// cluster is where pods are moved. A simulation leaves it changed, and its caller undoes that.
 	cluster *scheduling.Cluster
 	// planStopped is why respread would not make the moves from which the forecast starts, or "".
@@ -25,7 +30,8 @@ type simulator struct {
 	lowestPriority int32
 
 	// earlier is what the drains before this one have used up for good.
-	earlier usage
+	earlier       usage
+	followsADrain bool
 	// replacements saves the work that the replacements of siblings have in common.
 	replacements map[siblings]*scheduling.Replacement
 }
@@ -67,6 +73,8 @@ func newSimulator(in planner.Input, q Question) *simulator {
 	s := &simulator{
 		in:           in,
 		event:        q.Event,
+		drainer:      q.drainer(in.Cluster),
+		onlyPods:     q.Pods,
 		lacksPods:    in.Cluster.LacksPods(),
 		controlPlane: in.Cluster.ControlPlane(),
 		earlier:      newUsage(),
@@ -94,6 +102,7 @@ func (s *simulator) continueFrom(drain *simulation) {
 	s.cluster.Reopen()
 	drain.schedule()
 	s.earlier.add(drain.used)
+	s.followsADrain = true
 }
 
 // replacementOf needs a pod that is on a node.

@@ -35,6 +35,7 @@ func Ask(in planner.Input, q Question) (Forecast, error) {
 		forecast = s.forecastEach(hosts, q.Each)
 	}
 	forecast.Event = q.Event
+	forecast.With = s.drainer
 	for _, host := range hosts {
 		forecast.Nodes = append(forecast.Nodes, host.Name)
 	}

@@ -132,7 +132,9 @@ func TestBadQuestions(t *testing.T) {
 	for want, q := range map[string]Question{
 		"the event must be":            {Targets: []string{"node/n1"}},
 		"name a target":                {Event: Drain},
-		`not "n1"`:                     {Event: Drain, Targets: []string{"n1"}},
+		`not "pod/n1"`:                 {Event: Drain, Targets: []string{"pod/n1"}},
+		"there is no node n7":          {Event: Drain, Targets: []string{"n7"}},
+		`not "kured"`:                  {Event: Drain, Targets: []string{"n1"}, With: "kured"},
 		`not "zone/"`:                  {Event: Drain, Targets: []string{"zone/"}},
 		`not "rack"`:                   {Event: Drain, Each: "rack"},
 		"the selector is empty":        {Event: Drain, Selector: labels.Everything()},

@@ -14,7 +14,7 @@ func (p *Printer) Forecast(f rebalance.Forecast, notes []string) {
 	if len(f.Each) > 0 {
 		p.trials(f)
 	} else {
-		p.forecastVerdict(f, fmt.Sprintf("to %s %s: %s.", f.Event, nodesPhrase(f.Nodes), f.Summary))
+		p.forecastVerdict(f, fmt.Sprintf("to %s %s%s: %s.", f.Event, nodesPhrase(f.Nodes), drainerPhrase(f), f.Summary))
 		if rows := problemRows(f, ""); len(rows) > 0 {
 			p.paragraph()
 			p.problemTable(rows)
@@ -29,6 +29,17 @@ func nodesPhrase(nodes []string) string {
 		return "node " + nodes[0]
 	}
 	return "nodes " + firstFew(nodes, most, "and")
+}
+
+func drainerPhrase(f rebalance.Forecast) string {
+	switch f.With {
+	case rebalance.WithWebhook:
+		return " through respread's webhook"
+	case rebalance.WithRespread:
+		return " with respread drain"
+	default:
+		return ""
+	}
 }
 
 func (p *Printer) forecastVerdict(f rebalance.Forecast, rest string) {
@@ -54,13 +65,13 @@ func (p *Printer) trials(f rebalance.Forecast) {
 	worst := f.Each[0].Target
 	kind, _, _ := strings.Cut(worst, "/")
 	if f.Safe {
-		p.forecastVerdict(f, fmt.Sprintf("to %s each %s in turn (%d tried): %s.", f.Event, kind, len(f.Each), f.Summary))
+		p.forecastVerdict(f, fmt.Sprintf("to %s each %s in turn%s (%d tried): %s.", f.Event, kind, drainerPhrase(f), len(f.Each), f.Summary))
 		if len(f.Warnings) > 0 {
 			p.Text("There are warnings, such as for %s: %s.", f.Warnings[0].Target, f.Warnings[0].Message)
 		}
 		return
 	}
-	p.forecastVerdict(f, fmt.Sprintf("to %s %d of %s, each in turn.", f.Event, len(rows), plural(len(f.Each), kind)))
+	p.forecastVerdict(f, fmt.Sprintf("to %s %d of %s, each in turn%s.", f.Event, len(rows), plural(len(f.Each), kind), drainerPhrase(f)))
 	p.paragraph()
 	p.Table([]string{"TARGET", "RESULT"}, rows[:min(len(rows), most)])
 	p.leftOut(len(rows)-most, kind)
