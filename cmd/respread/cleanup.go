@@ -15,6 +15,7 @@ import (
 
 func newCleanupCommand(a *app) *cobra.Command {
 	var length time.Duration
+	var gatePolicy string
 	cmd := &cobra.Command{
 		Use:   "cleanup",
 		Short: "Undo what an interrupted move left in the cluster",
@@ -27,14 +28,15 @@ running leader time to end its move, and keeps the Lease and the journal.`,
   respread cleanup --suspend-for 5m`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.cleanup(cmd.Context(), length, render.NewPrinter(cmd.OutOrStdout()))
+			return a.cleanup(cmd.Context(), length, gatePolicy, render.NewPrinter(cmd.OutOrStdout()))
 		},
 	}
 	cmd.Flags().Func("suspend-for", "Stop new moves first, and for this `duration` afterwards", setPeriod(&length))
+	cmd.Flags().StringVar(&gatePolicy, "delete-gate-policy", "", "Also delete the gate's MutatingAdmissionPolicy of this `name`, and its binding")
 	return cmd
 }
 
-func (a *app) cleanup(ctx context.Context, length time.Duration, p *render.Printer) error {
+func (a *app) cleanup(ctx context.Context, length time.Duration, gatePolicy string, p *render.Printer) error {
 	cluster, err := a.connect(ctx)
 	if err != nil {
 		return err
@@ -44,6 +46,11 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, p *render.Print
 	cleanupErr := rebalance.Cleanup(ctx, cluster, a.settings.LockNamespace, a.log)
 	if err := errors.Join(suspendErr, cleanupErr); err != nil {
 		return err
+	}
+	if gatePolicy != "" {
+		if err := rebalance.DeleteGatePolicy(ctx, cluster, gatePolicy); err != nil {
+			return err
+		}
 	}
 	// The time counts from the end too, however long the work took.
 	longest, err := a.suspendForCleanup(ctx, cluster, length)

@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	withGate      = `config.steer-with="gate"`
-	withPolicyAPI = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"
+	withGate          = `config.steer-with="gate"`
+	withPolicyAPI     = "--api-versions=admissionregistration.k8s.io/v1/MutatingAdmissionPolicy"
+	withBetaPolicyAPI = "--api-versions=admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy"
 
 	gatedPod  = "/api/v1/namespaces/default/pods/gated"
 	queuedPod = "/api/v1/namespaces/default/pods/queued"
@@ -30,13 +31,35 @@ const (
 )
 
 func TestGateUsesThePolicyAPIThatIsServed(t *testing.T) {
-	for setting, want := range map[string]string{
-		withPolicyAPI: "v1beta1",
-		strings.Replace(withPolicyAPI, "v1beta1", "v1", 1): "v1",
-		"--kube-version=1.36.0":                            "v1",
+	for name, test := range map[string]struct {
+		settings    []string
+		wantVersion string
+		wantHook    bool
+	}{
+		"only v1beta1":           {[]string{withBetaPolicyAPI}, "v1beta1", true},
+		"only v1":                {[]string{withPolicyAPI}, "v1", false},
+		"both":                   {[]string{withBetaPolicyAPI, withPolicyAPI}, "v1", false},
+		"no cluster, and a 1.36": {[]string{"--kube-version=1.36.0"}, "v1", false},
 	} {
-		if got := only[registrationv1beta1.MutatingAdmissionPolicy](t, render(t, withGate, setting, "--show-only=templates/gate.yaml"), "MutatingAdmissionPolicy"); got.APIVersion != "admissionregistration.k8s.io/"+want {
-			t.Errorf("%s: got %s, want %s", setting, got.APIVersion, want)
+		out := render(t, append(test.settings, withGate)...)
+		policy := only[registrationv1beta1.MutatingAdmissionPolicy](t, out, "MutatingAdmissionPolicy")
+		binding := only[registrationv1beta1.MutatingAdmissionPolicyBinding](t, out, "MutatingAdmissionPolicyBinding")
+		for _, version := range []string{policy.APIVersion, binding.APIVersion} {
+			if version != "admissionregistration.k8s.io/"+test.wantVersion {
+				t.Errorf("%s: got %s, want %s", name, version, test.wantVersion)
+			}
+		}
+		for _, annotations := range []map[string]string{policy.Annotations, binding.Annotations} {
+			if _, isHook := annotations["helm.sh/hook"]; isHook != test.wantHook {
+				t.Errorf("%s: is a hook: got %t, want %t", name, isHook, test.wantHook)
+			}
+		}
+		if deletes := strings.Contains(string(out), "--delete-gate-policy"); deletes != test.wantHook {
+			t.Errorf("%s: the cleanup Job deletes the policy: got %t, want %t", name, deletes, test.wantHook)
+		}
+		// Newer API servers read a named parameter live whenever it is absent.
+		if parameter := binding.Spec.ParamRef; parameter.Name != "" || parameter.Selector == nil {
+			t.Errorf("%s: the parameter is %+v, want a selector", name, parameter)
 		}
 	}
 	if _, err := tryRender(t, withGate); err == nil || !strings.Contains(helmSaid(err), "needs MutatingAdmissionPolicy") {
@@ -131,9 +154,15 @@ func TestGate(t *testing.T) {
 		t.Errorf("after the expiry, a pod has the gates %v", got)
 	}
 
+	const secondGate = `{apiVersion: respread.io/v1, kind: Gate, metadata: {name: second}, spec: {move: m, podNamespace: default, owner: db, expires: "2000-01-01T00:00:00Z"}}`
+	_, err := plane(t).Run(t.Context(), tools.Kubectl, []byte("---\n"+secondGate), "create", "--filename=-")
+	if err == nil || !strings.Contains(err.Error(), "the only Gate is named respread") {
+		t.Errorf("a second Gate: got %v, want it refused", err)
+	}
+
 	// With its parameter's kind gone, the policy is broken.
 	switchOn("third", time.Now().Add(time.Hour))
-	_, err := plane(t).Run(t.Context(), tools.Kubectl, nil, "delete", "crd", "gates.respread.io")
+	_, err = plane(t).Run(t.Context(), tools.Kubectl, nil, "delete", "crd", "gates.respread.io")
 	must(t, err)
 	eventually(t, func() error {
 		if got := gatesOf("default", controller, ""); got != nil {
@@ -141,6 +170,5 @@ func TestGate(t *testing.T) {
 		}
 		return nil
 	})
-	_, err = plane(t).Run(t.Context(), tools.Helm, nil, "uninstall", namespace, "--namespace", namespace, "--no-hooks")
-	must(t, err)
+	helmRelease{t, namespace, account}.uninstall()
 }

@@ -30,7 +30,12 @@ spec:
       containers:
         - {{ include "respread.containerBasics" . | indent 10 | trim }}
           {{- /* The leader outlives this hook by a moment, and must start no move in it. */}}
-          args: [cleanup, --suspend-for=1m]
+          args:
+            - cleanup
+            - --suspend-for=1m
+            {{- if and (include "respread.gatePolicyIsHook" .) .Values.rbac.create }}
+            - --delete-gate-policy={{ include "respread.gatePolicyName" . }}
+            {{- end }}
           volumeMounts:
             - {name: config, mountPath: /etc/respread, readOnly: true}
       volumes:

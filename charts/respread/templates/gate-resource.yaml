@@ -20,6 +20,9 @@ spec:
           description: While the Gate named respread exists, the new pods of one owner get a scheduling gate. Deleting it is always safe.
           type: object
           required: [spec]
+          x-kubernetes-validations:
+            - rule: self.metadata.name == 'respread'
+              message: the only Gate is named respread
           properties:
             spec:
               type: object
