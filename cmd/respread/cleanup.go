@@ -20,8 +20,9 @@ func newCleanupCommand(a *app) *cobra.Command {
 		Use:   "cleanup",
 		Short: "Undo what an interrupted move left in the cluster",
 		Long: `Cleanup removes steering taints from nodes and respread's scheduling gate from
-pods, and settles pods that a surge released from their ReplicaSet. It gives a
-running leader time to end its move, and keeps the Lease and the journal.`,
+pods, settles pods that a surge released from their ReplicaSet, and removes the
+deletion costs that respread set. It gives a running leader time to end its
+move, and keeps the Lease and the journal.`,
 		Example: `  respread cleanup
 
   # Before uninstalling: keep the leader from starting another move meanwhile
