@@ -37,6 +37,8 @@ type cluster struct {
 	startUp, shutDown, grace, minReady time.Duration
 	// ignoresTaint makes the scheduler pick n1 in spite of the steering.
 	ignoresTaint bool
+	// quotaIsFull keeps a ReplicaSet from creating pods.
+	quotaIsFull bool
 	// minAvailable is that of the PodDisruptionBudget. With 0 there is none.
 	minAvailable int
 
@@ -50,13 +52,13 @@ type cluster struct {
 	sets []*appsv1.ReplicaSet
 	pods []*corev1.Pod
 	made int
-	// fewestReady is the lowest number of Ready pods so far.
-	fewestReady int
+	// fewestAvailable is the lowest number of available pods so far.
+	fewestAvailable int
 }
 
 func (c *cluster) fill() {
 	c.kind, c.replicas, c.hash = cmp.Or(c.kind, deployment), cmp.Or(c.replicas, 2), firstHash
-	c.fewestReady = c.replicas
+	c.fewestAvailable = c.replicas
 	controller := metav1.OwnerReference{Kind: statefulSet, UID: "web", Controller: new(true)}
 	if c.kind == deployment {
 		controller = controllerRef(c.addSet(c.replicas))
@@ -151,7 +153,18 @@ func (c *cluster) advance() {
 			terminate(pod)
 		}
 	}
-	c.fewestReady = min(c.fewestReady, ready(c.pods))
+	c.fewestAvailable = min(c.fewestAvailable, c.available(c.pods))
+}
+
+// available counts the pods that have served for minReady, by the whole seconds that the API has.
+func (c *cluster) available(pods []*corev1.Pod) int {
+	var longReady []*corev1.Pod
+	for _, pod := range pods {
+		if isReady(pod) && time.Since(pod.Status.Conditions[0].LastTransitionTime.Truncate(time.Second)) >= c.minReady {
+			longReady = append(longReady, pod)
+		}
+	}
+	return ready(longReady)
 }
 
 func (c *cluster) runKubelets() {
@@ -185,8 +198,8 @@ func (c *cluster) runDeployment() {
 	}
 	latest := c.sets[1]
 	*latest.Spec.Replicas = int32(min(c.replicas, c.replicas+1-wantedBy(old)))
-	// Whether or not the old pods are Ready, they go once enough new ones are.
-	mustStay := c.replicas - c.replicas/4 - ready(c.podsOf(latest))
+	// Whether or not the old pods are available, they go once enough new ones are.
+	mustStay := c.replicas - c.replicas/4 - c.available(c.podsOf(latest))
 	*old.Spec.Replicas = int32(max(0, min(wantedBy(old), mustStay)))
 }
 
@@ -209,7 +222,9 @@ func (c *cluster) runReplicaSet(set *appsv1.ReplicaSet) {
 	}
 	pods := c.podsOf(set)
 	for range wantedBy(set) - len(pods) {
-		c.addPod(fmt.Sprint("web-", c.made), hash, controllerRef(set))
+		if !c.quotaIsFull {
+			c.addPod(fmt.Sprint("web-", c.made), hash, controllerRef(set))
+		}
 	}
 	// It deletes those that are not Ready first, and the youngest among equals.
 	slices.Reverse(pods)

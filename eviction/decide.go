@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/respread/respread/state"
 )
 
@@ -132,6 +134,8 @@ func (s situation) takePod() decision {
 	case !s.triedEviction:
 		// A surge ends with an eviction. If admission forbids that, the workload would keep a pod too many.
 		return decision{act: actTryEviction}
+	case apierrors.IsNotFound(s.failure(actTryEviction)):
+		return end(state.Abandoned, "pod %s left by itself", s.Pod)
 	case hadNoEffect(s.failure(actTryEviction)) && !isBudgetRefusal(s.last.err):
 		return end(state.Refused, "%s", describe(s.last.err))
 	default:

@@ -21,7 +21,7 @@ func (s situation) surge() decision {
 	switch {
 	case s.MayEvict && isDenial(s.failure(actRelease)):
 		return decision{noSurge: fmt.Sprintf("the release was refused: %v", s.last.err)}
-	case hadNoEffect(s.failure(actRelease)):
+	case hadNoEffect(s.failure(actRelease)) && s.victim != nil:
 		return end(state.Refused, "%v", s.last.err)
 	case s.victim == nil:
 		return s.afterPodLeft()
@@ -61,14 +61,19 @@ func (s situation) settle() decision {
 		return s.removeSpare()
 	case s.setHasRoom():
 		return s.undoIfUnwanted()
-	case s.stalls(s.age(state.StepReleasing)):
+	case s.stalls(s.surgeAge()):
 		return s.stillReleased("%s after %s, and pod %s serves on", s.progress(), s.timeout, s.Pod)
 	default:
 		return s.poll()
 	}
 }
 
-func (s situation) isLate() bool { return s.age(state.StepReleasing) > s.timeout }
+// surgeAge is how long the replacement has had to start. Its time behind the gate does not count.
+func (s situation) surgeAge() time.Duration {
+	return min(s.age(state.StepReleasing), s.now.Sub(s.ungatedAt))
+}
+
+func (s situation) isLate() bool { return s.surgeAge() > s.timeout }
 
 // victimIsSpare reports whether the workload would be no better off with the released pod, had there been no move.
 func (s situation) victimIsSpare() bool {
@@ -87,10 +92,12 @@ func (s situation) victimIsSpare() bool {
 
 // removeSpare evicts the pod once its budget counts the replacement.
 func (s situation) removeSpare() decision {
-	evict, refusal := decision{act: actEvict}, s.failure(actEvict)
+	next := decision{act: actEvict}
+	refusal := s.failure(actEvict)
 	// Whether a budget lets a pod go that is not Ready, only the API server can say.
 	if isReady(s.victim) && s.budget != nil && s.budget.Status.DisruptionsAllowed < 1 {
-		evict, refusal = s.poll(), fmt.Errorf("PodDisruptionBudget %s allows no disruption", s.budget.Name)
+		next = s.poll()
+		refusal = fmt.Errorf("PodDisruptionBudget %s allows no disruption", s.budget.Name)
 	}
 	if refusal != nil || s.last.act == actUndo {
 		if why, harmless := s.whyHandBackSpare(); harmless {
@@ -98,7 +105,7 @@ func (s situation) removeSpare() decision {
 		}
 	}
 	tried := min(s.age(state.StepReleasing), s.age(state.StepAvailable))
-	return s.retry(evict, refusal, tried, "evicted")
+	return s.retry(next, refusal, tried, "evicted")
 }
 
 // whyHandBackSpare finds the cases in which the ReplicaSet may delete a pod that cannot be evicted:
@@ -127,8 +134,8 @@ func (s situation) undoIfUnwanted() decision {
 		return s.undo(because("respread was stopped while the replacement was waiting for %s", s.waitingFor()))
 	case s.goal == goalSettle:
 		return s.undo(because("respread was told to clean up"))
-	case !s.reached(state.StepPlanned):
-		return s.undo(because("the move's record was lost"))
+	case isRecovered(s.Move):
+		return s.undo(because("an earlier move had left the pod released"))
 	case s.rollingOut:
 		return s.undo(because("a rollout of %s has begun", s.Workload))
 	case s.isLate():
@@ -140,15 +147,20 @@ func (s situation) undoIfUnwanted() decision {
 	}
 }
 
+// whyLate blames the workload only if none of its new pods is Ready, and respread itself is not in their way.
 func (s situation) whyLate() explanation {
-	if isReady(s.replacement) {
+	switch {
+	case isReady(s.replacement):
 		return because("replacement %s is Ready on node %s, but other replicas are not after %s", s.Replacement, s.To, s.timeout)
+	case s.readyNewPod != nil:
+		return because("new pod %s is Ready, but %s after %s", s.readyNewPod.Name, s.progress(), s.timeout)
+	case s.replacement != nil && isGated(s.replacement):
+		detail := fmt.Sprintf("respread could not remove its scheduling gate from replacement %s within %s", s.Replacement, s.timeout)
+		return explanation{detail: detail, cause: state.StillGated}
 	}
 	waitingFor := s.waitingFor()
-	return explanation{
-		detail: fmt.Sprintf("%s after %s: it was waiting for %s", s.progress(), s.timeout, waitingFor),
-		cause:  state.NeverReady, waitingFor: waitingFor,
-	}
+	detail := fmt.Sprintf("%s after %s: it was waiting for %s", s.progress(), s.timeout, waitingFor)
+	return explanation{detail: detail, cause: state.NeverReady, waitingFor: waitingFor}
 }
 
 // recordedExplanation returns why the surge is being undone, which was recorded with that step.
@@ -161,7 +173,10 @@ func (s situation) recordedExplanation() explanation {
 }
 
 func (s situation) undo(why explanation) decision {
-	return s.retry(decision{act: actUndo, why: why}, s.failure(actUndo), s.age(state.StepUndoing), "handed back")
+	d := s.retry(decision{act: actUndo, why: why}, s.failure(actUndo), s.age(state.StepUndoing), "handed back")
+	// A start that has failed stays on record, even if the undo stalls.
+	d.why.waitingFor = why.waitingFor
+	return d
 }
 
 // retry repeats an act that failed, ever more slowly, until the move stalls. That is safe: it can hit no other pod.

@@ -69,6 +69,7 @@ func (f *Flight) lookAtVictim(ctx context.Context, v *view) error {
 	case err != nil:
 		return err
 	case pod == nil || pod.UID != f.move.PodUID:
+		// It is gone.
 	case pod.DeletionTimestamp != nil:
 		v.stopping = true
 	case v.workload != nil && !v.workload.selects(pod):
@@ -86,7 +87,8 @@ func (f *Flight) lookAtReplicas(ctx context.Context, v *view) error {
 	}
 	for _, set := range sets {
 		if f.isVictimsSet(set, v.victim) {
-			v.set, f.move.Before.ReplicaSet = set, set.Name
+			v.set = set
+			f.move.Before.ReplicaSet = set.Name
 		} else if wantedBy(set) > 0 {
 			v.rollingOut = true
 		}
@@ -96,11 +98,27 @@ func (f *Flight) lookAtReplicas(ctx context.Context, v *view) error {
 			continue
 		}
 		v.others = append(v.others, pod)
-		if f.mayBeReplacement(v.workload, pod) && f.isLikelierReplacement(pod, v.replacement) {
+	}
+	f.findReplacement(v)
+	return nil
+}
+
+func (f *Flight) findReplacement(v *view) {
+	// With no record of the old replicas the youngest counts as new, which is right only once the ReplicaSet has made one.
+	if isRecovered(*f.move) && v.setLacksPods() {
+		return
+	}
+	for _, pod := range v.others {
+		if !f.mayBeReplacement(v.workload, pod) {
+			continue
+		}
+		if isReady(pod) {
+			v.readyNewPod = pod
+		}
+		if f.isLikelierReplacement(pod, v.replacement) {
 			v.replacement = pod
 		}
 	}
-	return nil
 }
 
 // isVictimsSet goes by the record. One that lacks the name is of a pod whose label tells its ReplicaSet.

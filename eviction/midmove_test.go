@@ -103,6 +103,20 @@ func TestEventsWhileTheReplacementStarts(t *testing.T) {
 	}
 }
 
+// Of three Ready pods, a ReplicaSet that now wants two may keep the one that is not available yet.
+func TestAScaleDownLeavesTheOldPodWhileTheReplicaSetHasYetToChoose(t *testing.T) {
+	for minReadySeconds, wantFull := range map[int32]bool{0: true, 60: false} {
+		c := cluster{replicas: 3}
+		c.fill()
+		setReady(c.pod("web-2"), corev1.ConditionTrue, time.Now())
+		*c.sets[0].Spec.Replicas = 2
+		v := view{taken: time.Now(), workload: &workload{minReadySeconds: minReadySeconds}, set: c.sets[0], others: c.pods}
+		if got := v.setIsFull(); got != wantFull {
+			t.Errorf("with minReadySeconds %d the ReplicaSet is full: %t, want %t", minReadySeconds, got, wantFull)
+		}
+	}
+}
+
 // expectNothingFollows checks that a move left no pod released, and earned no halt and no back-off.
 func expectNothingFollows(t *testing.T, w *world, move *state.Move) {
 	t.Helper()
@@ -168,9 +182,15 @@ type trial struct {
 func newTrial(seed uint64) *trial {
 	random := rand.New(rand.NewPCG(seed, 0))
 	replicas := 2 + random.IntN(4)
+	names := []string{"scale", "good rollout", "broken rollout", "pause", "delete", "budget change", "drain", "crash", "node loss", "SIGTERM", "kill"}
+	eventName := names[random.IntN(len(names))]
 	start := cluster{replicas: replicas, startUp: time.Second, shutDown: time.Duration(random.IntN(3)) * time.Second}
 	start.minAvailable = []int{0, 1, replicas - 1, replicas}[random.IntN(4)]
-	t := &trial{world: &world{cluster: start}, unmoved: start, event: func(*cluster) {}}
+	// A budget counts a pod as soon as it is Ready, so nothing can make a drain wait for minReadySeconds.
+	if eventName != "drain" {
+		start.minReady = time.Duration(random.IntN(3)) * time.Second
+	}
+	t := &trial{world: &world{cluster: start}, unmoved: start, eventName: eventName, event: func(*cluster) {}}
 	t.mover, t.move = t.start(state.Surge)
 	t.mover.Timeout = trialTimeout
 	t.unmoved.fill()
@@ -181,8 +201,6 @@ func newTrial(seed uint64) *trial {
 		"drain": drainN1, "crash": crash(fmt.Sprint("web-", random.IntN(2))), "node loss": loseN1,
 	}
 	signals := map[string]fault{"SIGTERM": stopAfter, "kill": killAfter}
-	names := []string{"scale", "good rollout", "broken rollout", "pause", "delete", "budget change", "drain", "crash", "node loss", "SIGTERM", "kill"}
-	t.eventName = names[random.IntN(len(names))]
 	t.signal, t.downtime = signals[t.eventName], time.Duration(random.IntN(10))*time.Second
 	if t.signal == "" {
 		t.event = events[t.eventName]
@@ -234,8 +252,8 @@ func (t *trial) run(test *testing.T) {
 		}
 		t.letTimePass(5 * t.startUp)
 	}
-	if t.fewestReady < t.unmoved.fewestReady {
-		test.Errorf("Ready pods fell to %d, and without the move to %d", t.fewestReady, t.unmoved.fewestReady)
+	if t.fewestAvailable < t.unmoved.fewestAvailable {
+		test.Errorf("available pods fell to %d, and without the move to %d", t.fewestAvailable, t.unmoved.fewestAvailable)
 	}
 	if got, want := ready(t.pods), ready(t.unmoved.pods); got < want || got > t.replicas {
 		test.Errorf("%d of %d pods are Ready in the end, and without the move %d", got, t.replicas, want)

@@ -215,7 +215,7 @@ func (r row) run(t *testing.T) {
 			if w.gate != nil && w.at != "switch off" || slices.ContainsFunc(w.pods, isGated) && w.at != "ungate" {
 				t.Errorf("the Gate (%v) or a gated pod is left", w.gate)
 			}
-			if move.Strategy == state.Surge && w.fewestReady < w.replicas {
+			if move.Strategy == state.Surge && w.fewestAvailable < w.replicas {
 				t.Error("the surge left the workload short")
 			}
 		})
@@ -264,6 +264,49 @@ func TestALateSuccessorLandsTheGatedReplacementAndGivesItTime(t *testing.T) {
 	})
 }
 
+func TestAPodThatLeavesBeforeItsReleaseIsNoRefusal(t *testing.T) {
+	for _, after := range []state.StepName{state.StepSteered, state.StepReleasing} {
+		synctest.Test(t, func(t *testing.T) {
+			w := &world{}
+			mover, move := w.start(state.Surge)
+			w.beforeRequest = func() {
+				if _, reached := move.Reached(after); reached {
+					w.beforeRequest = nil
+					terminate(w.pod("web-0"))
+				}
+			}
+			play(t, w, mover, move)
+			if move.Outcome != state.Abandoned {
+				t.Errorf("after the step %s: got %s: %s", after, move.Outcome, move.Detail)
+			}
+		})
+	}
+}
+
+func TestAnOldReplicaIsNotTakenForTheReplacementOfARecoveredPod(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{cluster: cluster{startUp: never}, at: "undo", fault: refused}
+		mover, move := w.start(state.Surge)
+		play(t, w, mover, move)
+		w.at = ""
+		w.quotaIsFull = true
+		terminate(w.pod(move.Replacement))
+		crash("web-0")(&w.cluster)
+
+		again := &state.Move{Started: time.Now()}
+		if err := mover.Recover(t.Context(), again, "shop", "web-0"); err != nil {
+			t.Fatal(err)
+		}
+		if err := mover.TakeOver(again, AnyOtherNode{}).Run(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+		want := undone + "an earlier move had left the pod released"
+		if got := fmt.Sprint(again.Outcome, ": ", again.Detail); got != want || w.evictions > 0 {
+			t.Errorf("got %q and %d evictions, want %q and none", got, w.evictions, want)
+		}
+	})
+}
+
 func TestAnUndoIsOnRecordBeforeItIsSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, kill := context.WithCancel(t.Context())
@@ -295,7 +338,7 @@ func TestAStalledSurgeIsSettledOnceItCanBe(t *testing.T) {
 }
 
 func TestOnlyAPodThatASurgeReleasedIsRecovered(t *testing.T) {
-	const controllerless = "as a release with journal format 1 left it"
+	const controllerless = "as an older respread left it"
 	for name, change := range map[string]func(*corev1.Pod){
 		"":                      func(*corev1.Pod) {},
 		controllerless:          func(pod *corev1.Pod) { pod.OwnerReferences[0].Controller = nil },

@@ -113,3 +113,8 @@ func (m *Mover) Recover(ctx context.Context, move *state.Move, namespace, name s
 	move.Steps = []state.Step{{Name: state.StepReleasing, Time: move.Started}}
 	return nil
 }
+
+// isRecovered reports whether Recover has made a move's record. It then says nothing of the time before the release.
+func isRecovered(move state.Move) bool {
+	return len(move.Steps) > 0 && move.Steps[0].Name == state.StepReleasing
+}

@@ -70,7 +70,7 @@ func deploymentOwner(pod *corev1.Pod) *metav1.OwnerReference {
 }
 
 // releasedFrom returns the Deployment from whose ReplicaSet a surge took a pod, or nil. Anyone can set a
-// label, so the pod must be just as a release leaves it. A pod from before journal format 2 has no controller.
+// label, so the pod must be just as a release leaves it. One that an older respread released has no controller.
 func releasedFrom(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) (*workload, error) {
 	deployment := deploymentOwner(pod)
 	if deployment == nil || pod.Labels[hashLabel] != "" {

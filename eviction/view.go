@@ -34,6 +34,8 @@ type view struct {
 	others []*corev1.Pod
 	// replacement is one of others, or nil until there is one.
 	replacement *corev1.Pod
+	// readyNewPod is any Ready pod that the victim's controller has made since the move began, or nil.
+	readyNewPod *corev1.Pod
 
 	// helped is whether a bound replacement is on a better node, unless judgingErr says why that is not known.
 	helped     bool
@@ -41,6 +43,16 @@ type view struct {
 }
 
 func isReady(pod *corev1.Pod) bool { return pod != nil && availability.Of(pod).Serves() }
+
+func countReady(pods []*corev1.Pod) int {
+	count := 0
+	for _, pod := range pods {
+		if isReady(pod) {
+			count++
+		}
+	}
+	return count
+}
 
 func hasFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -68,21 +80,20 @@ func (v *view) allAvailable() bool { return v.available(v.others) >= v.workload.
 func (v *view) released() bool { return v.victim != nil && isReleased(v.victim) }
 
 // setIsFull reports whether the victim's ReplicaSet has all the available pods that it wants, without the victim.
-func (v *view) setIsFull() bool { return v.available(v.podsOfSet()) >= wantedBy(v.set) }
+// Among Ready pods that are too many, it may be about to delete an available one, so then all must be available.
+func (v *view) setIsFull() bool {
+	pods := v.podsOfSet()
+	available := v.available(pods)
+	return available >= wantedBy(v.set) && available == countReady(pods)
+}
 
 // setHasRoom reports whether the ReplicaSet could take the victim back and delete no serving pod.
 func (v *view) setHasRoom() bool {
-	if v.set == nil {
-		return false
-	}
-	ready := 0
-	for _, pod := range v.podsOfSet() {
-		if isReady(pod) {
-			ready++
-		}
-	}
-	return ready < wantedBy(v.set)
+	return v.set != nil && countReady(v.podsOfSet()) < wantedBy(v.set)
 }
+
+// setLacksPods reports whether the ReplicaSet has yet to create a pod.
+func (v *view) setLacksPods() bool { return v.set != nil && len(v.podsOfSet()) < wantedBy(v.set) }
 
 func (v *view) podsOfSet() []*corev1.Pod {
 	var pods []*corev1.Pod

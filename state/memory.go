@@ -22,6 +22,9 @@ const (
 	maxBackOff      = day
 )
 
+// StillGated means that respread could not remove its own scheduling gate from the new pod.
+const StillGated Cause = "still-gated"
+
 // Memory returns what is remembered of a workload, or nil.
 func (j *Journal) Memory(workload Workload) *Memory {
 	for i := range j.Workloads {
@@ -70,6 +73,11 @@ func (m *Move) evictedAt() time.Time {
 	return m.Ended
 }
 
+// startFailed reports whether a surge's new pod never became Ready, whether or not the old pod could be handed back then.
+func (m *Move) startFailed() bool {
+	return m.Cause == NeverReady || m.Cause == StillReleased && m.WaitingFor != ""
+}
+
 // learn notes what an ended move means for the workload's next one.
 func (m *Memory) learn(move Move, backOff time.Duration) {
 	m.Updated = move.Ended
@@ -77,10 +85,14 @@ func (m *Memory) learn(move Move, backOff time.Duration) {
 		m.Finished, m.Layout = false, nil
 		m.Restacks = append(m.Restacks, move.evictedAt())
 	}
+	// Both outcomes come only once a new pod is available.
+	if move.Outcome == Spread || move.Outcome == NoGain {
+		m.FailedStart = nil
+	}
 	switch {
 	case move.Outcome == Spread:
-		m.Failures, m.Outcome, m.BackOffUntil, m.FailedStart = 0, "", time.Time{}, nil
-	case move.Cause == NeverReady:
+		m.Failures, m.Outcome, m.BackOffUntil = 0, "", time.Time{}
+	case move.startFailed():
 		m.FailedStart = &FailedStart{At: move.Ended, WaitingFor: clip(move.WaitingFor)}
 		// Each try keeps all other moves waiting, so the pause between tries is no shorter than one.
 		m.fail(move, max(backOff, move.Ended.Sub(move.Started)))
@@ -92,7 +104,7 @@ func (m *Memory) learn(move Move, backOff time.Duration) {
 		m.Outcome = Stalled
 	case move.Outcome == Refused:
 		m.fail(move, backOff/refusalDiscount)
-	case move.Outcome == NoGain, move.Cause == NoBetterNode:
+	case move.Outcome == NoGain, move.Cause == NoBetterNode, move.Cause == StillGated:
 		m.fail(move, backOff)
 	}
 }

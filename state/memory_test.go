@@ -49,6 +49,7 @@ func TestWhatFollowsASurgeThatDidNotSpread(t *testing.T) {
 	}{
 		"the workload changed": {Move{Outcome: Abandoned, Steps: []Step{{Name: StepUndoing}}}, nil},
 		"no better node":       {Move{Outcome: Abandoned, Cause: NoBetterNode}, []Memory{backedOff(Abandoned, 30*time.Minute)}},
+		"still gated":          {Move{Outcome: Abandoned, Cause: StillGated}, []Memory{backedOff(Abandoned, 30*time.Minute)}},
 		"never Ready":          {Move{Outcome: Abandoned, Cause: NeverReady, WaitingFor: "an image"}, []Memory{failedStart}},
 		"refused":              {Move{Outcome: Refused}, []Memory{backedOff(Refused, time.Minute)}},
 		"still released":       {Move{Outcome: Stalled, Cause: StillReleased, To: "n2"}, []Memory{{Workload: remembered, Outcome: Stalled, Updated: noon}}},
@@ -72,6 +73,18 @@ func TestAFailedStartOutlastsItsBackOffUntilAMoveSucceeds(t *testing.T) {
 	endAs(&j, Spread)
 	if got := j.Memory(remembered).FailedStart; got != nil {
 		t.Errorf("after a good move it remembers %+v", got)
+	}
+}
+
+func TestANewPodThatIsAvailableDisprovesAFailedStartWhereverItIs(t *testing.T) {
+	var j Journal
+	j.End(Move{ID: "first", Workload: remembered, Outcome: Stalled, Cause: StillReleased, WaitingFor: "an image", Ended: noon}, time.Minute)
+	if memory := j.Memory(remembered); memory.FailedStart == nil || memory.Outcome != Stalled {
+		t.Fatalf("after a failed start whose undo stalled it remembers %+v", memory)
+	}
+	endAs(&j, NoGain)
+	if got := j.Memory(remembered).FailedStart; got != nil {
+		t.Errorf("it still remembers %+v", got)
 	}
 }
 
