@@ -22,23 +22,25 @@ import (
 
 const anyPort = "--listen=127.0.0.1:0"
 
-func TestASurgeThatCannotEvictStallsOnceAndHalts(t *testing.T) {
+func TestASurgeThatCannotEvictStallsOnceAndHoldsOnlyItsWorkload(t *testing.T) {
 	w := begin(t, web, waiting)
 	// With the replacement available already, a short timeout can only run out on the eviction.
 	first, _ := w.holdAt(proxy.After, available, surge)
 	first.crash()
+	stuck := w.Released(web).Name
+	evictsStuckPod := func(r proxy.Request) bool { return r.Resource == "pods/eviction" && r.Name == stuck }
 	p := w.prepare()
-	lift := p.api.Inject(proxy.Is(proxy.Evict), denial)
-	p.start(surge, anyPort, "--move-timeout=1s").awaitHold(waiting, "halted")
-	p.awaitRequests(proxy.Is(proxy.Evict))
-	p.awaitSeries(`respread_halted 1`)
-	expectOutcomes(t, p, "stalled")
+	lift := p.api.Inject(evictsStuckPod, denial)
+	p.start(evict, anyPort, "--move-timeout=5s").awaitSpread(waiting)
+	p.awaitRequests(evictsStuckPod)
+	p.awaitSeries(`respread_halted 0`, `respread_released_pods 1`)
+	expectOutcomes(t, p, "stalled", "spread")
 
 	w.cli("suspend")
 	lift()
 	p.awaitSpread(web)
-	p.awaitSeries(`respread_halted 0`)
-	w.expectSpread(p.stop(), web)
+	p.awaitSeries(`respread_released_pods 0`)
+	w.expectSpread(p.stop(), web, waiting)
 }
 
 func TestAPodThatOnlyHasTheReleasedLabelIsLeftAlone(t *testing.T) {

@@ -52,7 +52,7 @@ func UnpackReleased(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := runIn(ctx, root, "git", "archive", "-o", filepath.Join(dir, "tree.tar"), cmp.Or(os.Getenv("RELEASED"), "b1dffc2")); err != nil {
+	if err := runIn(ctx, root, "git", "archive", "-o", filepath.Join(dir, "tree.tar"), cmp.Or(os.Getenv("RELEASED"), "3f4faa0")); err != nil {
 		return err
 	}
 	return runIn(ctx, dir, "tar", "-xf", "tree.tar")

@@ -40,7 +40,9 @@ func Writing(step string) Act { return Act("write-" + step) }
 // Request is what a call asks for. Verb and Resource are as in RBAC, and Act is empty outside a move.
 type Request struct {
 	Verb, Resource string
-	Act            Act
+	// Name is "" for a request that names no object.
+	Name string
+	Act  Act
 	// Version is the resource version from which a watch starts.
 	Version string
 	// Everywhere is true if it names no namespace.
@@ -62,6 +64,7 @@ func describe(in *http.Request, body []byte) Request {
 		return r
 	}
 	r.Resource, r.Everywhere = parts[1]+parts[3], !strings.Contains(in.URL.Path, "/namespaces/")
+	r.Name = parts[2]
 	if in.URL.Query().Has("watch") {
 		r.Verb = "watch"
 	} else if r.Verb == "get" && parts[2] == "" {
