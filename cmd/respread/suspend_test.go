@@ -32,7 +32,7 @@ func TestSuspendAndResumeChangeNothingElse(t *testing.T) {
 	check()
 
 	invoke(t, "resume", "--clear-backoffs").want(t, 0, "neither suspended nor halted")
-	want.Workloads, want.AllBackOffUntil = []state.Memory{{Workload: sampleDB, Updated: want.Workloads[0].Updated}}, time.Time{}
+	want.Workloads, want.AllBackOffUntil = []state.Memory{{Workload: sampleDB, Clearings: 1, Updated: want.Workloads[0].Updated}}, time.Time{}
 	check()
 }
 

@@ -52,7 +52,7 @@ func TestThrottling(t *testing.T) {
 	p.api.Inject(proxy.FirstOfEach(func(r proxy.Request) bool {
 		return r.String() == "list pods" || proxy.Is(steered, proxy.Evict, proxy.Untaint)(r)
 	}), proxy.Throttle)
-	p.start(quickRetry).awaitSpread(web)
+	p.start(evict, quickRetry).awaitSpread(web)
 	w.expectSpread(p.stop(), web)
 	// The eviction is not repeated blindly, since the plan may no longer be right.
 	expectOutcomes(t, p, "refused", "spread")
@@ -60,7 +60,7 @@ func TestThrottling(t *testing.T) {
 
 func TestBudgetThatTightensAtTheLastInstant(t *testing.T) {
 	w := begin(t, web, waiting)
-	p, gate := w.holdAt(proxy.Before, proxy.Evict, "--once", "--backoff=24h")
+	p, gate := w.holdAt(proxy.Before, proxy.Evict, evict, "--once", "--backoff=24h")
 	w.Patch(&policyv1.PodDisruptionBudget{ObjectMeta: web.Meta()}, `{"spec":{"maxUnavailable":0}}`)
 	w.AwaitReady(web, 2)
 	gate.Open(proxy.Pass)
@@ -98,7 +98,7 @@ func TestEvictionWhoseReplyIsLost(t *testing.T) {
 	w := begin(t, web, waiting)
 	p := w.prepare()
 	p.api.Inject(proxy.First(proxy.Evict), proxy.Landed(timeout))
-	w.expectSpread(p.start("--once").exits(0), web, waiting)
+	w.expectSpread(p.start(evict, "--once").exits(0), web, waiting)
 	expectOutcomes(t, p, "spread", "spread")
 }
 
@@ -106,13 +106,13 @@ func TestEvictionThatIsLostOnItsWay(t *testing.T) {
 	w := begin(t, web, waiting)
 	p := w.prepare()
 	p.api.Inject(proxy.First(proxy.Evict), proxy.Drop)
-	w.expectSpread(p.start("--once", "--backoff=24h").exits(0), waiting)
+	w.expectSpread(p.start(evict, "--once", "--backoff=24h").exits(0), waiting)
 	expectOutcomes(t, p, "refused", "spread")
 }
 
 func TestEvictionThatLandsAfterItsSenderDied(t *testing.T) {
 	w := begin(t, web, waiting)
-	first, gate := w.holdAt(proxy.Before, proxy.Evict)
+	first, gate := w.holdAt(proxy.Before, proxy.Evict, evict)
 	first.crash()
 	successor := w.prepare().start("--once")
 	successor.awaitRequests(looksAtVictim)
@@ -131,7 +131,7 @@ func TestAPIServerRestartInMidMove(t *testing.T) {
 	t.Cleanup(c.Stop)
 	w := beginOn(t, c, web, waiting)
 	c.Kubelet.Hold()
-	p, gate := w.holdAt(proxy.Before, proxy.Untaint)
+	p, gate := w.holdAt(proxy.Before, proxy.Untaint, evict)
 	w.requests() // waits until the audit log has the eviction
 	c.StopAPIServer()
 	gate.Open(proxy.Pass)

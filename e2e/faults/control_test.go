@@ -24,7 +24,7 @@ func TestBackOffOutlivesItsProcess(t *testing.T) {
 	w := begin(t, web)
 	// The scheduler prefers the emptier n1, so with no steering the replacement goes back.
 	w.Fill(70, "n2")
-	first, _ := w.holdAt(proxy.After, proxy.WritingEnd, "--steer=false")
+	first, _ := w.holdAt(proxy.After, proxy.WritingEnd, evict, "--steer=false")
 	first.crash()
 
 	leader := w.expectInherited(web, "backing-off")
@@ -37,10 +37,10 @@ func TestBackOffOutlivesItsProcess(t *testing.T) {
 func TestHaltOutlivesItsProcessUntilResume(t *testing.T) {
 	w := begin(t, web, waiting)
 	w.plane.Kubelet.Hold()
-	first, _ := w.holdAt(proxy.After, proxy.WritingEnd, "--move-timeout=1s")
+	first, _ := w.holdAt(proxy.After, proxy.WritingEnd, evict, "--move-timeout=1s")
 	first.crash()
 
-	leader := w.expectInherited(waiting, "halted")
+	leader := w.expectInherited(waiting, "halted", evict)
 	w.ExpectKept(w.Verdict(), 1)
 	w.cli("resume")
 	leader.awaitStep("evicted")

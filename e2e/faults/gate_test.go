@@ -46,7 +46,7 @@ func TestALeftoverGateIsRemovedWithTheJournalGone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := beginWithGate(t, web)
-			first, _ := w.holdAt(proxy.After, proxy.Evict, withGate)
+			first, _ := w.holdAt(proxy.After, proxy.Evict, evict, withGate)
 			first.crash()
 			w.Delete(journalConfigMap)
 			w.Eventually(func() error {
@@ -65,7 +65,7 @@ func TestALeftoverGateIsRemovedWithTheJournalGone(t *testing.T) {
 func TestSIGTERMLeavesNoPodGated(t *testing.T) {
 	w := beginWithGate(t, web)
 	w.Fill(70, "n2")
-	p, _ := w.holdAt(proxy.Before, proxy.Nominate, withGate)
+	p, _ := w.holdAt(proxy.Before, proxy.Nominate, evict, withGate)
 	p.stop()
 	w.AwaitReady(web, 2)
 	w.ExpectKept(w.Verdict(), 1)
@@ -75,7 +75,7 @@ func TestSIGTERMLeavesNoPodGated(t *testing.T) {
 func TestCleanupLandsAGatedReplacementOnItsTarget(t *testing.T) {
 	w := beginWithGate(t, web)
 	w.Fill(70, "n2")
-	first, _ := w.holdAt(proxy.Before, proxy.Nominate, withGate)
+	first, _ := w.holdAt(proxy.Before, proxy.Nominate, evict, withGate)
 	first.crash()
 	w.cli("cleanup")
 	w.AwaitReady(web, 2)

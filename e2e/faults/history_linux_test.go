@@ -14,7 +14,7 @@ func TestFullDiskCausesNoUnrecordedEviction(t *testing.T) {
 	for act, evictions := range map[proxy.Act]int{planned: 0, evicting: 0, proxy.Evict: 1} {
 		t.Run(string(act), func(t *testing.T) {
 			w := begin(t, web, waiting)
-			p, gate := w.holdAt(proxy.Before, act)
+			p, gate := w.holdAt(proxy.Before, act, evict)
 			// From now on the kernel refuses this process's every write to a file, even root's.
 			w.Must(unix.Prlimit(p.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{}, nil))
 			gate.Open(proxy.Pass)

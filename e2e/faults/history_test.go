@@ -34,7 +34,7 @@ func TestCorruptHistoryIsSetAsideInMidMove(t *testing.T) {
 func TestHistoryBesideARunningLoop(t *testing.T) {
 	w := begin(t, web, waiting)
 	w.plane.Kubelet.Hold()
-	p := w.prepare().start()
+	p := w.prepare().start(evict)
 	p.awaitStep("bound")
 	if got := p.history(); len(got) != 1 || !got[0].Evicted || got[0].Outcome != "" {
 		t.Errorf("in mid-move the history is %+v", got)

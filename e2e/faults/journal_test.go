@@ -26,7 +26,7 @@ func TestSuccessorWithNoJournalWaitsForTheReplacement(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := begin(t, web, waiting)
 			w.plane.Kubelet.Hold()
-			first, _ := w.holdAt(proxy.Before, proxy.Untaint)
+			first, _ := w.holdAt(proxy.Before, proxy.Untaint, evict)
 			first.crash()
 			test.lose(w)
 
@@ -67,7 +67,7 @@ func TestLeaderRewritesAJournalDeletedInMidMove(t *testing.T) {
 
 func TestJournalOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	w := begin(t, web)
-	running, gate := w.holdAt(proxy.Before, evicting)
+	running, gate := w.holdAt(proxy.Before, evicting, evict)
 	w.overwriteJournal(`{"format":3,"move":"of another shape"}`)
 	want := w.journalData()
 	gate.Open(proxy.Pass)
