@@ -74,7 +74,7 @@ func (c *cluster) addSet(replicas int) *appsv1.ReplicaSet {
 	name := "web-" + c.hash
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), Labels: map[string]string{hashLabel: c.hash}, OwnerReferences: []metav1.OwnerReference{toWeb}},
-		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(replicas))},
+		Spec:       appsv1.ReplicaSetSpec{Replicas: new(int32(replicas)), Selector: selector},
 	}
 	c.sets = append(c.sets, set)
 	return set

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/respread/respread/state"
 )
@@ -335,6 +336,27 @@ func TestAStalledSurgeIsSettledOnceItCanBe(t *testing.T) {
 			t.Errorf("got %v and %d evictions", err, w.evictions)
 		}
 	})
+}
+
+func TestAReleasedPodIsRecoveredThoughItsDeploymentCannotBeRead(t *testing.T) {
+	for owner, wantSettled := range map[types.UID]bool{"web": true, "made up": false} {
+		synctest.Test(t, func(t *testing.T) {
+			w := &world{at: "evict", fault: refused, blindTo: "web", blind: never}
+			mover, move := w.start(state.Surge)
+			play(t, w, mover, move)
+			w.at = ""
+			w.sets[0].OwnerReferences[0].UID = owner
+
+			again := &state.Move{Started: time.Now()}
+			err := mover.Recover(t.Context(), again, "shop", "web-0")
+			if err == nil {
+				err = mover.TakeOver(again, AnyOtherNode{}).Run(t.Context())
+			}
+			if (err == nil) != wantSettled || w.hasReleasedPod() == wantSettled {
+				t.Errorf("with a ReplicaSet of %q: got %v, and %s: %s", owner, err, again.Outcome, again.Detail)
+			}
+		})
+	}
 }
 
 func TestOnlyAPodThatASurgeReleasedIsRecovered(t *testing.T) {

@@ -108,6 +108,7 @@ func (m *Mover) Recover(ctx context.Context, move *state.Move, namespace, name s
 	}
 	move.Workload = state.Workload{Kind: owner.Deployment.Name(), Namespace: namespace, Name: deploymentOwner(pod).Name}
 	move.Before.WorkloadUID, move.Before.Selector = w.UID, w.selector
+	move.Before.Desired, move.Before.MinReadySeconds = w.desired, w.minReadySeconds
 	move.Pod, move.PodUID, move.From, move.Strategy = name, pod.UID, pod.Spec.NodeName, state.Surge
 	move.Why = "the pod was left released by an earlier surge"
 	move.Steps = []state.Step{{Name: state.StepReleasing, Time: move.Started}}

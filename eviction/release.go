@@ -4,13 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/state"
@@ -80,13 +83,41 @@ func releasedFrom(ctx context.Context, client kubernetes.Interface, pod *corev1.
 		return nil, nil
 	}
 	w, err := readWorkload(ctx, client, state.Workload{Kind: deployment.Kind, Namespace: pod.Namespace, Name: deployment.Name})
-	if err != nil {
+	if err != nil && !apierrors.IsForbidden(err) {
+		w = deploymentByReplicaSet(ctx, client, pod)
+	}
+	if err != nil && w == nil {
 		return nil, err
 	}
 	if w == nil || w.UID != deployment.UID || !w.selects(pod) {
 		return nil, nil
 	}
 	return w, nil
+}
+
+// deploymentByReplicaSet stands for a released pod's Deployment that cannot be read, by what the
+// pod's ReplicaSet says of it. It is nil unless that ReplicaSet can be read and is the Deployment's.
+func deploymentByReplicaSet(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) *workload {
+	i := slices.IndexFunc(pod.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.Kind == "ReplicaSet" })
+	if i < 0 {
+		return nil
+	}
+	set, err := client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, pod.OwnerReferences[i].Name, metav1.GetOptions{})
+	if err != nil {
+		return nil
+	}
+	deployment := metav1.ObjectMeta{Namespace: pod.Namespace, UID: deploymentOwner(pod).UID}
+	if !metav1.IsControlledBy(set, &deployment) {
+		return nil
+	}
+	// A ReplicaSet's selector is its Deployment's, with the hash added.
+	labelSelector := ptr.Deref(set.Spec.Selector, metav1.LabelSelector{})
+	delete(labelSelector.MatchLabels, hashLabel)
+	selector, err := metav1.LabelSelectorAsSelector(&labelSelector)
+	if err != nil {
+		return nil
+	}
+	return &workload{ObjectMeta: deployment, selector: selector.String(), minReadySeconds: set.Spec.MinReadySeconds, desired: wantedBy(set)}
 }
 
 // patchPod sends a strategic merge patch of a pod's metadata, spec or status.

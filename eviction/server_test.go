@@ -317,6 +317,8 @@ func (w *world) read(url string) (runtime.Object, error) {
 			list.Items = append(list.Items, *set)
 		}
 		return list, nil
+	case path.Base(path.Dir(url)) == "replicasets" && name == w.sets[0].Name:
+		return w.sets[0], nil
 	case name == "pods":
 		list := &corev1.PodList{}
 		for _, pod := range w.pods {

@@ -79,7 +79,8 @@ func TestAReleasedPodThatCannotBeLookedAtFailsNoPass(t *testing.T) {
 		w.Delete(w.journalConfigMap())
 
 		successor := w.newRespreadWithUsualLease()
-		lift := successor.api.Fail(apitest.Is("get", "deployments"), apitest.ErrUnavailable)
+		successor.api.Fail(apitest.Is("get", "deployments"), apitest.ErrUnavailable)
+		lift := successor.api.Fail(apitest.Is("get", "replicasets"), apitest.ErrUnavailable)
 		successor.start()
 		w.pass(2 * time.Minute)
 		successor.expectLogged(0, "the pass failed")
