@@ -9,6 +9,8 @@ type Journal struct {
 	Leader string `json:"leader,omitempty"`
 	// Move is the move in flight.
 	Move *Move `json:"move,omitempty"`
+	// Requests wait for the leader, oldest first.
+	Requests []Request `json:"requests,omitempty"`
 	// Recent holds the latest ended moves, oldest first.
 	Recent []Move `json:"recent,omitempty"`
 	// Evictions holds the times of the last hour's accepted evictions.

@@ -48,6 +48,7 @@ func (j *Journal) End(move Move, backOff time.Duration) {
 	if move.Outcome == Stalled && move.Cause != StillReleased {
 		j.halt(Halt{Workload: move.Workload, Since: move.Ended, Replicas: move.Before.Replicas})
 	}
+	j.creditRequest(move)
 	move.Before = Baseline{}
 	j.Recent = append(j.Recent, move)
 	if move.Outcome == Abandoned && !move.Evicted && move.Cause == "" {

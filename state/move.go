@@ -104,6 +104,8 @@ type Move struct {
 	PodUID   types.UID `json:"podUID"`
 	From     string    `json:"from"`
 	Purpose  Purpose   `json:"purpose,omitempty"`
+	// Request is the ID of the request that the move is made for, if any.
+	Request string `json:"request,omitempty"`
 	// RequestedNode is the node that a request has named, if any.
 	RequestedNode string `json:"requestedNode,omitempty"`
 	// Targets holds the first few of the wanted nodes.

@@ -16,6 +16,8 @@ import (
 	"github.com/respread/respread/state"
 )
 
+var errNoHome = errors.New("there is no home directory to keep the history in: give --state FILE")
+
 func newRunCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [KIND/NAME]",
@@ -29,7 +31,10 @@ never takes over a setting that would move more, such as --all.
 
 It exits 0 when it is told to stop, and with --once when nothing is left to move
 or another process holds the Lease. It exits 1 on a fault, and with --once when
-a move stalls or the Lease is lost.`,
+a move stalls or the Lease is lost.
+
+With a workload, while another process holds the Lease, it hands that leader the
+request and follows it. It then exits 1 if the workload is held or a move fails.`,
 		Example: `  # Log the moves without making them
   respread run --once --dry-run
 
@@ -58,7 +63,7 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 		return errors.New("run works on the whole cluster and takes no --namespace but with a workload; " +
 			"see --only-namespaces, --critical-namespaces and --lock-namespace")
 	case s.State == "" && !s.DryRun:
-		return errors.New("there is no home directory to keep the history in: give --state FILE")
+		return errNoHome
 	}
 	collectGarbageSooner(s.Once)
 
@@ -73,10 +78,18 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	s.Log = a.log
-	s.History = &state.History{Path: s.State, MaxAge: s.HistoryMaxAge, MaxMoves: s.HistoryMaxMoves, Log: a.log}
-	s.Publish = a.settingsToPublish(cluster)
-	return rebalance.Run(ctx, cluster, s.Options)
+	options := a.runOptions()
+	options.Publish = a.settingsToPublish(cluster)
+	return rebalance.Run(ctx, cluster, options)
+}
+
+// runOptions completes the settings with the log and the history.
+func (a *app) runOptions() rebalance.Options {
+	s := &a.settings
+	options := s.Options
+	options.Log = a.log
+	options.History = &state.History{Path: s.State, MaxAge: s.HistoryMaxAge, MaxMoves: s.HistoryMaxMoves, Log: a.log}
+	return options
 }
 
 // collectGarbageSooner saves memory. It costs little, and least in the loop, which makes little garbage once it has read the cluster.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/lease"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/state"
 )
 
 // restAfterLoss is how long a process that has lost the Lease waits before it stands for election again.
@@ -17,7 +18,11 @@ const restAfterLoss = time.Second
 func (p *process) standForElection(ctx context.Context) error {
 	for {
 		err := p.standByThenLead(ctx)
-		if held, ok := errors.AsType[lease.HeldError](err); ok {
+		held, isHeld := errors.AsType[lease.HeldError](err)
+		if isHeld && p.Policy.Only != (state.Workload{}) {
+			return p.askToSpread(ctx, held.Holder)
+		}
+		if isHeld {
 			p.Log.Info("leaving the work to the holder of the Lease", "holder", held.Holder)
 			return nil
 		}
@@ -42,8 +47,11 @@ func (p *process) standByThenLead(ctx context.Context) error {
 	defer stopStandingBy()
 
 	candidacy := lease.Candidacy{
-		YieldToHolder: p.Once,
-		OnOtherHolder: func(holder string) { p.Log.Info("another process holds the Lease", "holder", holder) },
+		YieldToHolder: p.Once && p.sender == nil,
+		OnOtherHolder: func(holder string) {
+			p.Log.Info("another process holds the Lease", "holder", holder)
+			p.sender.noteLeader()
+		},
 	}
 	return p.lease.Lead(ctx, candidacy, func(leading context.Context) error {
 		stopStandingBy()

@@ -23,6 +23,7 @@ type leader struct {
 	leftovers *leftovers
 	moves     *moves
 	spacing   *spacing
+	requests  *requests
 	publisher *publisher
 	costs     *costWriter
 }
@@ -33,6 +34,7 @@ func newLeader(leading context.Context, p *process) *leader {
 	l.view = &view{process: p, pacer: l.pacer, taints: l.leftovers.taints}
 	l.spacing = newSpacing(p.Options, p.journal)
 	l.moves = &moves{process: p, view: l.view, spacing: l.spacing, events: l.events}
+	l.requests = &requests{process: p, view: l.view, spacing: l.spacing}
 	l.publisher = &publisher{process: p, events: l.events, holdLog: newHoldLog(p.Log)}
 	l.costs = newCostWriter(p)
 	return l
@@ -72,6 +74,7 @@ func (l *leader) makePasses(ctx context.Context) error {
 	if err := l.journal.claim(ctx); err != nil {
 		return err
 	}
+	l.sender.noteLeader()
 	cache, err := live.Watch(ctx, l.client, l.Log, l.loop.noteChange)
 	if err != nil {
 		return err
@@ -88,7 +91,7 @@ func (l *leader) makePasses(ctx context.Context) error {
 		next, err := l.pass(ctx)
 		// A move in flight sees to its own gated pods, whatever ails the passes.
 		l.leftovers.gates.afterPass(ctx, err != nil && l.moves.current == nil)
-		return next, err
+		return l.requests.hasten(next), err
 	})
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
 )
 
@@ -33,7 +34,19 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		return passAfter(minRest), err
 	}
 
-	// 3. Plan from the cache, and check against the API server whatever is to be acted on.
+	// 3. What a person has asked for comes before what respread would do by itself.
+	requested, err := l.requests.serve(ctx, snapshot)
+	if err != nil {
+		return nextPass{}, err
+	}
+	if requested != nil {
+		return l.startMove(ctx, requested)
+	}
+	if l.sender != nil {
+		return nextPass{rest: l.pacer.restAfter(began, time.Now())}, nil
+	}
+
+	// 4. Plan from the cache, and check against the API server whatever is to be acted on.
 	cached := l.view.plan(snapshot)
 	mayMove := !began.Before(l.spacing.pauseEnds())
 	plan, err := l.view.recheck(ctx, cached, mayMove)
@@ -41,12 +54,12 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		return nextPass{}, err
 	}
 
-	// 4. Say what was found.
+	// 5. Say what was found.
 	if err := l.publisher.publish(ctx, plan); err != nil {
 		return nextPass{}, err
 	}
 
-	// 5. Start the most pressing move, or wait. Deletion costs are written meanwhile.
+	// 6. Start the most pressing move, or wait. Deletion costs are written meanwhile.
 	if plan.First == nil {
 		l.costs.offer(l.plannerInput(snapshot))
 		return l.idle(began, plan), nil
@@ -59,9 +72,13 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		l.costs.offer(l.plannerInput(snapshot))
 		return l.waitForChange(began, plan).noLaterThan(due), nil
 	}
-	l.costs.keepOff(plan.First.Workload)
+	return l.startMove(ctx, plan.First)
+}
+
+func (l *leader) startMove(ctx context.Context, order *planner.Order) (nextPass, error) {
+	l.costs.keepOff(order.Workload)
 	l.publisher.postponeReport(reportTime)
-	return passAfter(0), l.moves.begin(ctx, plan.First)
+	return passAfter(0), l.moves.begin(ctx, order)
 }
 
 // passDuringMove takes the move one step further, and keeps what is published current while the move waits.
@@ -98,6 +115,12 @@ func (l *leader) reportDuringMove(ctx context.Context) error {
 	l.leftovers.removeSteering(ctx, snapshot, l.moves.steering())
 	if err := l.journal.sync(ctx); err != nil {
 		return err
+	}
+	if err := l.requests.review(ctx); err != nil {
+		return err
+	}
+	if l.sender != nil {
+		return nil
 	}
 	l.costs.offer(l.plannerInput(snapshot))
 	return l.publisher.publish(ctx, l.moves.withoutOwnEffects(plan))

@@ -85,6 +85,19 @@ func (v *view) nextReread(current plan, mayMove bool, done rereads) (next reread
 	return reread{}, false
 }
 
+// freshSnapshot has a workload, and the pods of the first of some targets, as the API server has them now.
+func (v *view) freshSnapshot(ctx context.Context, workload state.Workload, targets []string) (*cluster.Snapshot, error) {
+	store, err := v.caughtUpStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	likeliest := targets[:min(len(targets), 1)]
+	if err := live.Refresh(ctx, v.client, store, store.Snapshot().Workload(workload), likeliest); err != nil {
+		return nil, err
+	}
+	return store.Snapshot(), nil
+}
+
 // caughtUpStore returns a copy of the cache's records, once the watches have proved that they deliver.
 func (v *view) caughtUpStore(ctx context.Context) (*cluster.Store, error) {
 	if err := v.cache.CatchUp(ctx, cluster.Key{Namespace: v.LockNamespace, Name: state.Name}); err != nil {

@@ -10,6 +10,7 @@
 //	leftovers      the taints, scheduling gates and released pods that earlier moves left
 //	moves          starting, stepping and ending moves, each of which is a flight
 //	spacing        how long the next move must wait after the last
+//	requests       what people have asked for with `move` or `run --once KIND/NAME`, through a sender
 //	costWriter     the deletion costs that order a scale-down
 //	publisher      what a pass tells the log, the metrics, the journal and the Events
 //
@@ -50,6 +51,8 @@ type process struct {
 	loop    *loop
 	// lacks is what the account may not do.
 	lacks permission.Lacks
+	// sender is nil unless this process has a request of its own. As a leader it then does nothing else.
+	sender *sender
 }
 
 // Run works until ctx ends, or with Once until nothing is left to move. It returns

@@ -238,16 +238,21 @@ func (r *respread) start() *respread {
 		defer close(r.exited)
 		r.err = process.run(ctx)
 	}()
+	r.awaitExitAtCleanup()
+	synctest.Wait()
+	return r
+}
+
+func (r *respread) awaitExitAtCleanup() {
+	t := r.world.t
 	t.Cleanup(func() {
 		<-r.exited
 		// The watches need a moment to notice.
 		r.world.pass(time.Minute)
 		if t.Failed() {
-			t.Logf("the log of %s:\n%s", process.lease.Identity(), r.log.String())
+			t.Logf("the log of %s:\n%s", r.process.lease.Identity(), r.log.String())
 		}
 	})
-	synctest.Wait()
-	return r
 }
 
 func (r *respread) awaitExit() error {

@@ -73,7 +73,8 @@ func decideAgain(in Input, move state.Move, pod *cluster.Pod, others []state.Mov
 	case state.ForRequest:
 		d = newPlanner(in).decideRequest(pod, move.RequestedNode)
 	default:
-		if w := in.Cluster.Workload(move.Workload); w != nil && in.Critical(w) {
+		w := in.Cluster.Workload(move.Workload)
+		if w != nil && (move.Request != "" || in.Critical(w)) {
 			p := newPlanner(in)
 			d = p.decideSpread(p.newApp(w))
 		}

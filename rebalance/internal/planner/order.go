@@ -10,6 +10,8 @@ import (
 type Order struct {
 	Move
 	Purpose state.Purpose
+	// Request is the ID of the request that the order serves, or "".
+	Request string
 	// RequestedNode is the node that a request has named, or "".
 	RequestedNode string
 	PodUID        types.UID
@@ -28,6 +30,7 @@ type Order struct {
 // Fill writes the order into the record of a new move.
 func (o *Order) Fill(move *state.Move) {
 	move.Purpose = o.Purpose
+	move.Request = o.Request
 	move.RequestedNode = o.RequestedNode
 	move.Workload = o.Workload
 	move.Pod = o.Pod
