@@ -123,6 +123,9 @@ type auditor struct {
 	// singles lists the audited workloads that have their only replica on each node.
 	singles map[*cluster.Host][]*cluster.Workload
 
+	// drain judges what the webhook would do with a sole replica. It is nil until the first is found.
+	drain *planner.Drain
+
 	// misspelt has the codes of which notes already tells.
 	misspelt map[Code]bool
 	notes    []string

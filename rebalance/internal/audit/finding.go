@@ -76,6 +76,8 @@ type Finding struct {
 	Brief string `json:"brief"`
 	// Mendable is true for a co-located finding for which the plan has a move.
 	Mendable bool `json:"mendable"`
+	// WebhookProtects is true for a single-replica finding whose pod the eviction webhook would replace before it lets it go.
+	WebhookProtects bool `json:"webhookProtects,omitzero"`
 	// Default is true for what any workload has that sets nothing against it.
 	Default bool `json:"default"`
 	// Accepted is true if respread.io/accept waives it.

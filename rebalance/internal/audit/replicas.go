@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
@@ -23,12 +24,38 @@ func (a *auditor) indexSingles(workloads []*cluster.Workload) {
 	}
 }
 
-// checkReplicas finds a workload with one replica. It suggests a second only on
-// evidence: two of a controller that expects to be alone can do harm.
+// checkReplicas finds a workload with one replica.
 func (s *subject) checkReplicas() *Finding {
 	if !s.unit.IsSingle() {
 		return nil
 	}
+	finding := s.singleReplicaFinding()
+	if !s.webhookWouldProtect() {
+		return finding
+	}
+	finding.WebhookProtects = true
+	if s.in.Cluster.EvictionWebhook == nil {
+		finding.Brief += "; the webhook would protect it"
+		finding.Message += "; respread's eviction webhook would keep it up through a drain"
+	} else {
+		finding.Brief += "; the webhook protects it"
+		finding.Message += "; respread's eviction webhook keeps it up through a drain"
+	}
+	return finding
+}
+
+func (s *subject) webhookWouldProtect() bool {
+	if s.replacement == nil || !s.Kind.CanSurge || !s.in.WebhookCovers(s.Workload) {
+		return false
+	}
+	if s.drain == nil {
+		s.drain = planner.NewDrainOn(s.in, s.cluster)
+	}
+	return s.drain.WouldSurge(s.replacement.Victim)
+}
+
+// singleReplicaFinding suggests a second replica only on evidence: two of a controller that expects to be alone can do harm.
+func (s *subject) singleReplicaFinding() *Finding {
 	var fix Fix
 	switch {
 	case s.replacement == nil:
