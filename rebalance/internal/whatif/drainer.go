@@ -34,7 +34,7 @@ const (
 	surge
 	// wait leaves the pod for a later round.
 	wait
-	// keep leaves the pod on its node for good.
+	// keep leaves the pod on its node, unless the moves of other pods clear the way.
 	keep
 )
 
@@ -93,7 +93,8 @@ func (s *simulation) chooseTreatments() {
 	defer s.planner.Finish()
 	surging := map[*cluster.Workload]bool{}
 	for _, d := range s.notEvicted {
-		if d.treatment == keep || d.replacement == nil || !d.from.Ready {
+		isGivenUp := d.treatment == keep && d.waitedInVain
+		if isGivenUp || d.replacement == nil || !d.from.Ready {
 			continue
 		}
 		d.steeredTo = nil
@@ -119,11 +120,16 @@ func (s *simulation) treatmentByRespread(d *displacedPod) treatment {
 		return keep
 	case step.Action == planner.DrainWait && !d.waitedInVain:
 		return wait
-	case step.Action == planner.DrainWait && step.RestartsFail:
-		d.keptBecause = whyKeptAfterFailedStart(d, step.Why)
+	case step.Action == planner.DrainWait && isUnrest(step.Why.Code) && (step.LastAvailable || step.RestartsFail):
+		d.keptBecause = whyKept(d, step.Why)
 		return keep
 	}
 	return evict
+}
+
+// isUnrest reports whether a wait is for the pod's own workload to come to rest.
+func isUnrest(code reason.Code) bool {
+	return code == reason.Rollout || code == reason.Scaling || code == reason.Unavailable || code == reason.MoveInFlight
 }
 
 // treatmentByWebhook notes in surging the first workload of each group for which it starts a surge.
@@ -137,6 +143,9 @@ func (s *simulation) treatmentByWebhook(d *displacedPod, surging map[*cluster.Wo
 		return wait
 	}
 	step := s.plan(d)
+	if step.Action == planner.DrainWait && step.Why.Code == reason.QuotaExceeded {
+		return wait
+	}
 	if step.Action != planner.DrainMove || step.Order.Strategy != state.Surge {
 		return evict
 	}
@@ -205,15 +214,22 @@ func (s *simulation) stopWaiting() bool {
 	return found
 }
 
-// maySurgeLater reports whether a budget blocks a pod only as long as its workload has a pod starting, or a surge under way.
-func (s *simulation) maySurgeLater(d *displacedPod) bool {
-	if s.planner == nil || d.workload == nil || d.treatment == keep || s.evictionObstacle(d) != reason.BudgetExhausted {
-		return false
-	}
-	if s.drainer == WithWebhook && !s.in.WebhookCovers(d.workload) {
+// mayMoveLater reports whether a pod is left behind only while its workload is changing, and that change may well end.
+func (s *simulation) mayMoveLater(d *displacedPod) bool {
+	if s.planner == nil || d.workload == nil {
 		return false
 	}
 	isStarting := func(pod *cluster.Pod) bool { return s.startup.starting[pod] }
+	isFailing := func(pod *cluster.Pod) bool { return !isStarting(pod) && !s.in.Cluster.Health(pod).Serves() }
+	if d.workload.Paused || slices.ContainsFunc(d.workload.Replicas, isFailing) {
+		return false
+	}
+	if d.treatment == keep {
+		return isUnrest(d.keptBecause.Code)
+	}
+
+	isAided := s.drainer == WithRespread || s.in.WebhookCovers(d.workload)
 	isChanging := len(d.workload.Released) > 0 || slices.ContainsFunc(d.workload.Replicas, isStarting)
-	return isChanging && d.workload.Kind.CanSurge && d.budgets[0].Form() != cluster.BudgetVeto
+	isHeldByFloor := s.evictionObstacle(d) == reason.BudgetExhausted && d.budgets[0].Form() != cluster.BudgetVeto
+	return isAided && isChanging && isHeldByFloor && d.workload.Kind.CanSurge
 }

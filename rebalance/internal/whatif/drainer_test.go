@@ -82,7 +82,25 @@ func TestEachDrainer(t *testing.T) {
 		{
 			name:    "the other replica is never Ready",
 			build:   func(c *ct.Cluster) { unready(c.Deployment("web", "n1 n2").Pods[1]) },
-			kubectl: down, webhook: down, respread: down,
+			kubectl: down, webhook: down, respread: []string{"blocked web-0 unavailable"},
+		},
+		{
+			name:  "one of three is never Ready",
+			build: func(c *ct.Cluster) { unready(c.Deployment("web", "n1 n2 n3").Pods[1]) },
+		},
+		{
+			name:    "a rollout that may end",
+			build:   func(c *ct.Cluster) { c.Deployment("web", "n1").Deployment.Generation++ },
+			kubectl: down, webhook: down, respread: []string{"unknown web-0 still-starting"},
+		},
+		{
+			name: "a follower moves after the pod that it follows",
+			build: func(c *ct.Cluster) {
+				c.Deployment("follower", "n1", ct.Joins("web", hostKey))
+				c.Deployment("web", "n1")
+			},
+			kubectl: []string{"down follower no-replica for 0", "down web no-replica for 0"},
+			webhook: []string{"down follower no-replica for 0"},
 		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

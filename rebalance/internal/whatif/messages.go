@@ -97,16 +97,12 @@ func whyKept(d *displacedPod, obstacle reason.Why) reason.Why {
 	return obstacle.Code.Because("pod %s cannot be moved: %s", d.Name, obstacle.Message)
 }
 
-func whyKeptAfterFailedStart(d *displacedPod, wait reason.Why) reason.Why {
-	return reason.StartFailed.Because("pod %s cannot be moved: %s, and its workload's last new pod never became Ready", d.Name, wait.Message)
-}
-
 func whySurgeFails(d *displacedPod) reason.Why {
 	return reason.NoTarget.Because("pod %s stays, since its replacement finds no node to run on while both exist", d.Name)
 }
 
-func unlessItSurgesLater(why reason.Why) reason.Why {
-	return stillStarting.Because("%s; it may surge once its workload is at rest", why.Message)
+func unlessItMovesLater(why reason.Why) reason.Why {
+	return stillStarting.Because("%s; it may move once its workload is at rest", why.Message)
 }
 
 func webhookAdmitsAll(cause string) reason.Why {

@@ -53,8 +53,8 @@ func (s *simulation) reportLeftBehind(f *Forecast, d *displacedPod) {
 	switch {
 	case d.treatment == keep && isLackOfPlace(why.Code):
 		f.Pending = s.appendProblem(f.Pending, d.Pod, why)
-	case s.maySurgeLater(d):
-		f.Unknown = s.appendProblem(f.Unknown, d.Pod, unlessItSurgesLater(why))
+	case s.mayMoveLater(d):
+		f.Unknown = s.appendProblem(f.Unknown, d.Pod, unlessItMovesLater(why))
 	default:
 		f.Blocked = s.appendProblem(f.Blocked, d.Pod, why)
 	}
@@ -66,7 +66,7 @@ func isLackOfPlace(code reason.Code) bool {
 	case reason.BudgetExhausted, reason.BudgetOverlap, reason.StartFailed, reason.UnknownStrategy, reason.SurgeNotPermitted:
 		return false
 	default:
-		return true
+		return !isUnrest(code)
 	}
 }
 
