@@ -20,10 +20,11 @@ func slim(spec *corev1.PodSpec, keepConfig bool) {
 	}
 	spec.EphemeralContainers = nil
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
-		if v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil {
-			return !keepConfig
+		if v.Projected != nil || v.PersistentVolumeClaim != nil {
+			return true
 		}
-		return v.Projected != nil || v.PersistentVolumeClaim != nil
+		isConfig := v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil
+		return isConfig && !keepConfig
 	})
 }
 
