@@ -4,40 +4,41 @@ import "github.com/respread/respread/rebalance/internal/cluster/mark"
 
 // ControlPlane is the part of the control plane that runs on the cluster's own nodes. For a managed one it is empty.
 type ControlPlane struct {
-	// Nodes run the API server.
-	Nodes []*Host
-	// Etcd has the members of the etcd cluster.
-	Etcd []EtcdMember
+	APIServers, Etcd []Instance
 }
 
-// EtcdMember is a node that runs etcd.
-type EtcdMember struct {
+// Instance is one node's copy of the API server or of etcd.
+type Instance struct {
 	Host    *Host
 	Healthy bool
 }
 
-// ControlPlane finds etcd by its static pods or, where it runs in no pod, by the nodes' roles.
+// ControlPlane finds each program by its static pods or, where it runs in no pod, by the nodes' roles.
 func (s *Snapshot) ControlPlane() ControlPlane {
-	var plane ControlPlane
-	for _, host := range s.Hosts {
-		if mark.ControlPlaneNode.In(host.Labels) != "" {
-			plane.Nodes = append(plane.Nodes, host)
-		}
-		pod := etcdPodOn(host)
-		switch {
-		case pod != nil:
-			plane.Etcd = append(plane.Etcd, EtcdMember{Host: host, Healthy: host.Ready && pod.Ready})
-		case mark.EtcdNode.In(host.Labels) != "":
-			plane.Etcd = append(plane.Etcd, EtcdMember{Host: host, Healthy: host.Ready})
-		}
+	return ControlPlane{
+		APIServers: s.findInstances(mark.APIServerPod, mark.ControlPlaneNode),
+		Etcd:       s.findInstances(mark.EtcdPod, mark.EtcdNode),
 	}
-	return plane
 }
 
-// etcdPodOn passes over all but static pods, since applications run etcd too.
-func etcdPodOn(host *Host) *Pod {
+func (s *Snapshot) findInstances(podMark, nodeMark mark.Meaning) []Instance {
+	var instances []Instance
+	for _, host := range s.Hosts {
+		pod := staticPodOn(host, podMark)
+		switch {
+		case pod != nil:
+			instances = append(instances, Instance{Host: host, Healthy: host.Ready && pod.Ready})
+		case nodeMark.In(host.Labels) != "":
+			instances = append(instances, Instance{Host: host, Healthy: host.Ready})
+		}
+	}
+	return instances
+}
+
+// staticPodOn passes over all other pods, since applications run etcd and API servers too.
+func staticPodOn(host *Host, meaning mark.Meaning) *Pod {
 	for _, pod := range host.Pods {
-		if pod.Owner.Is(Nodes) && mark.EtcdPod.In(pod.Labels.Set) != "" {
+		if pod.Owner.Is(Nodes) && meaning.In(pod.Labels.Set) != "" {
 			return pod
 		}
 	}

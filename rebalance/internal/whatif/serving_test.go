@@ -124,12 +124,27 @@ func TestTheControlPlaneCounts(t *testing.T) {
 		ownedBy(pods, "v1", "Node")
 		return pods
 	}
+	apiServers := func(c *ct.Cluster, nodes string) *ct.Workload {
+		pods := c.Bystander("api", nodes, func(t *corev1.PodTemplateSpec) { t.Labels["component"] = "kube-apiserver" })
+		ownedBy(pods, "v1", "Node")
+		return pods
+	}
 	down := []string{"down control-plane-down for good"}
 	run(t, Lose, []row{
 		{name: "the-only-control-plane", build: withRole("control-plane", "n1"), want: down},
 		{name: "under the older label", build: withRole("master", "n1"), want: down},
 		{name: "a worker", build: withRole("control-plane", "n2")},
 		{name: "one of two, with etcd elsewhere", build: withRole("control-plane", "n1 n2")},
+		{name: "the only API server, on a node with no role", build: func(c *ct.Cluster) { apiServers(c, "n1") }, want: down},
+		{name: "one of two API servers", build: func(c *ct.Cluster) { apiServers(c, "n1 n2") }},
+		{
+			name: "one of two API servers, of which the other is not Ready",
+			build: func(c *ct.Cluster) {
+				withRole("control-plane", "n1 n2")(c)
+				unready(apiServers(c, "n1 n2").Pods[1])
+			},
+			want: down,
+		},
 		{name: "one of two etcd members", build: func(c *ct.Cluster) { etcd(c, "n1 n2") }, want: down},
 		{name: "one of three", build: func(c *ct.Cluster) { etcd(c, "n1 n2 n3") }},
 		{name: "one of three, of which another is not Ready", build: func(c *ct.Cluster) { unready(etcd(c, "n1 n2 n3").Pods[2]) }, want: down},

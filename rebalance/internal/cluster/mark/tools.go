@@ -22,6 +22,7 @@ const (
 	Virtual          Meaning = "The node is no machine"
 	Spot             Meaning = "The node is a spot node"
 	ControlPlaneNode Meaning = "The node runs the control plane"
+	APIServerPod     Meaning = "The static pod is an API server"
 	EtcdNode         Meaning = "The node runs etcd"
 	EtcdPod          Meaning = "The static pod is an etcd member"
 	Scheduler        Meaning = "This is the ordinary scheduler"
@@ -169,6 +170,8 @@ var Conventions = []Convention{
 	{ControlPlaneNode, "Kubernetes", "node-role.kubernetes.io/control-plane", ""},
 	{ControlPlaneNode, "kubeadm before 1.24, OpenShift", "node-role.kubernetes.io/master", ""},
 	{ControlPlaneNode, "RKE", "node-role.kubernetes.io/controlplane", "true"},
+	{APIServerPod, "kubeadm, RKE2", "component", "kube-apiserver"},
+	{APIServerPod, "OpenShift", "app", "openshift-kube-apiserver"},
 	{EtcdNode, "K3s, RKE", "node-role.kubernetes.io/etcd", "true"},
 	{EtcdPod, "kubeadm, RKE2", "component", "etcd"},
 	{EtcdPod, "OpenShift", "etcd", "true"},
