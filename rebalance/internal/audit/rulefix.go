@@ -7,6 +7,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 // repair is a pod with all that is wrong in its placement rules put right. A patch
@@ -155,8 +157,8 @@ func (r *repair) addSpreads() {
 	if r.keptApart(r.after) && r.plan.moves == 0 && !heldOnOneNode {
 		return
 	}
-	for _, key := range []string{corev1.LabelTopologyZone, corev1.LabelHostname} {
-		covered := slices.ContainsFunc(rules, func(existing rule) bool { return existing.key == key && existing.selectsOwn })
+	for _, key := range []string{r.zoneKey(), corev1.LabelHostname} {
+		covered := slices.ContainsFunc(rules, func(existing rule) bool { return isSameLevel(existing.key, key) && existing.selectsOwn })
 		if covered || !r.canSpreadOver(key) {
 			continue
 		}
@@ -171,12 +173,22 @@ func (r *repair) addSpreads() {
 	}
 }
 
+// zoneKey returns the zone label that all the workload's nodes have, and the current one if there is none.
+func (s *subject) zoneKey() string {
+	for _, key := range mark.Zone.Keys() {
+		if s.labelKeys[key] && s.countLacking(key) == 0 {
+			return key
+		}
+	}
+	return corev1.LabelTopologyZone
+}
+
 // canSpreadOver reports whether a soft rule on the key would help. The scheduler gives a node that lacks it the lowest score.
 func (s *subject) canSpreadOver(key string) bool {
 	if !s.labelKeys[key] || s.countLacking(key) > 0 || s.packedInto(key) {
 		return false
 	}
-	if key != corev1.LabelTopologyZone {
+	if !mark.IsZoneKey(key) {
 		return true
 	}
 	open := s.pool().open

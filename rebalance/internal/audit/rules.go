@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
@@ -95,8 +96,11 @@ func (s *subject) packedInto(key string) bool {
 	if s.replacement == nil {
 		return false
 	}
-	return slices.ContainsFunc(s.replacement.PackedInto(), func(level *nodeset.Level) bool { return level.Key == key })
+	return slices.ContainsFunc(s.replacement.PackedInto(), func(level *nodeset.Level) bool { return isSameLevel(level.Key, key) })
 }
+
+// isSameLevel reports whether two topology keys mean the same, as the older and the current zone label do.
+func isSameLevel(a, b string) bool { return a == b || mark.IsZoneKey(a) && mark.IsZoneKey(b) }
 
 // checkSpreadRules finds replicas that nothing keeps apart, and a rule that misses its own pods.
 func (s *subject) checkSpreadRules() *Finding {
