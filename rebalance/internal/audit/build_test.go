@@ -34,6 +34,8 @@ type world struct {
 	// objects gives more objects by kind.
 	objects map[*cluster.Kind]string
 	absent  []*cluster.Kind
+	// live is false for a dump.
+	live bool
 	// failedStart is what the journal remembers of the Deployment web.
 	failedStart *state.FailedStart
 }
@@ -92,7 +94,9 @@ func (w world) snapshot(t testing.TB) *cluster.Snapshot {
 	for kind, text := range w.objects {
 		put(parse(t, kind.New(), text))
 	}
-	return store.Snapshot()
+	snapshot := store.Snapshot()
+	snapshot.FromDump = !w.live
+	return snapshot
 }
 
 func (a app) objects(t testing.TB) []cluster.Object {

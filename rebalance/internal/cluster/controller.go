@@ -22,6 +22,8 @@ type Controller struct {
 	Marks      mark.Marks
 	Generation int64
 	Deleting   bool
+	// ReportsAvailable is true if its status counts any available pod. It is false for a ReplicaSet that stands for its owner.
+	ReportsAvailable bool
 	// KeptTopology is nil unless its pods are brought back to where they were.
 	KeptTopology *mark.KeptTopology
 	// Template is empty, and traits nil, where the template is not known or not needed.
@@ -76,6 +78,7 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 		c.Selector = nil
 		return c
 	}
+	c.ReportsAvailable = state.Available > 0
 	c.Labels = internLabels(object.GetLabels())
 	c.Marks = mark.Read(object.GetLabels(), object.GetAnnotations())
 	if adapter.KeepsNames {

@@ -1,11 +1,17 @@
 package cluster
 
-// LacksPods reports whether the snapshot is of a dump that left pods out: it does not cover some namespaces,
-// or many of its nodes, and most of them, have no pod at all. A real node runs at least a network plugin.
+import "slices"
+
+// LacksPods reports whether the snapshot is of a dump that left pods out.
 func (s *Snapshot) LacksPods() bool {
-	if len(s.LeftOut) > 0 {
-		return true
+	if !s.FromDump {
+		return false
 	}
+	return len(s.LeftOut) > 0 || s.hasMostlyEmptyNodes() || slices.ContainsFunc(s.Workloads, runsUnseen)
+}
+
+// hasMostlyEmptyNodes is true if many nodes, and most of them, have no pod at all. A real node runs at least a network plugin.
+func (s *Snapshot) hasMostlyEmptyNodes() bool {
 	const manyNodes = 10
 	empty := 0
 	for _, host := range s.Hosts {
@@ -13,8 +19,17 @@ func (s *Snapshot) LacksPods() bool {
 			empty++
 		}
 	}
-	return s.IsDump() && empty >= manyNodes && empty > len(s.Hosts)/2
+	return empty >= manyNodes && empty > len(s.Hosts)/2
 }
 
-// IsDump reports whether the snapshot was read from files, which may hold only a part of the cluster.
-func (s *Snapshot) IsDump() bool { return s.Version == nil }
+// runsUnseen reports whether a workload has no pod, though its status says that it runs.
+// Too few pods would prove nothing, since a dump's kinds are read one after another.
+func runsUnseen(w *Workload) bool { return w.ReportsAvailable && w.Desired > 0 && w.HasNoPods() }
+
+// HasNoPods counts terminating and released pods too.
+func (w *Workload) HasNoPods() bool {
+	return len(w.Replicas) == 0 && len(w.Released) == 0 && w.Leaving == 0
+}
+
+// IsDump reports whether the snapshot was read from files.
+func (s *Snapshot) IsDump() bool { return s.FromDump }

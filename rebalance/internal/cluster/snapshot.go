@@ -23,6 +23,8 @@ type Snapshot struct {
 	Namespaces map[string]*Namespace
 	// Absent lists the kinds that were never read.
 	Absent []*Kind
+	// FromDump is true if it was read from files, which may hold only a part of the cluster.
+	FromDump bool
 	// LeftOut names namespaces that a support bundle does not cover. If there is one, any node may have pods that are not known.
 	LeftOut []string
 	// Version is that of the API server, or nil where it is not known, as in a dump.

@@ -100,6 +100,7 @@ func Read(ctx context.Context, source Source, now time.Time) (*Dump, error) {
 	}
 	r.bundles.layout.dropSamples(&r.store)
 	snapshot := r.store.Snapshot()
+	snapshot.FromDump = true
 	snapshot.LeftOut = r.bundles.layout.leftOut(snapshot)
 	return &Dump{
 		Cluster:  snapshot,

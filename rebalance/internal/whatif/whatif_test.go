@@ -101,18 +101,46 @@ func TestAPartialDumpIsNotCalledSafe(t *testing.T) {
 	}
 }
 
-func TestADumpWithHardlyAnyPodsIsNotCalledSafe(t *testing.T) {
-	for emptyNodes, want := range map[int][]string{3: nil, 83: {"unknown missing-from-dump"}} {
-		c := ct.New("n1 n2")
-		c.Budget("web", c.Deployment("web", "n1 n2"), 1)
-		for i := range emptyNodes {
-			c.Node(fmt.Sprint("empty", i), "")
+func TestADumpThatLacksPodsIsNotCalledSafe(t *testing.T) {
+	emptyNodes := func(count int) func(*ct.Cluster) {
+		return func(c *ct.Cluster) {
+			for i := range count {
+				c.Node(fmt.Sprint("empty", i), "")
+			}
 		}
-		forecast, err := Ask(planner.Input{Cluster: c.Snapshot()}, Question{Event: Drain, Targets: []string{"node/n1"}})
-		if err != nil {
-			t.Fatal(err)
+	}
+	withoutPods := func(available int32) func(*ct.Cluster) {
+		return func(c *ct.Cluster) {
+			db := c.StatefulSet("db", "").StatefulSet
+			db.Spec.Replicas = new(int32(1))
+			db.Status.AvailableReplicas = available
 		}
-		check(t, forecast, want...)
+	}
+	partial := []string{"unknown missing-from-dump"}
+	for _, tc := range []struct {
+		name  string
+		live  bool
+		build func(*ct.Cluster)
+		want  []string
+	}{
+		{name: "a few empty nodes", build: emptyNodes(3)},
+		{name: "hardly any pods", build: emptyNodes(83), want: partial},
+		{name: "a live cluster of unknown version", live: true, build: emptyNodes(83)},
+		{name: "a workload that runs and has no pod", build: withoutPods(1), want: partial},
+		{name: "a workload that does not run", build: withoutPods(0)},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			c := ct.New("n1 n2")
+			c.Budget("web", c.Deployment("web", "n1 n2"), 1)
+			tc.build(c)
+			snapshot := c.Snapshot()
+			snapshot.FromDump = !tc.live
+			forecast, err := Ask(planner.Input{Cluster: snapshot}, Question{Event: Drain, Targets: []string{"node/n1"}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			check(t, forecast, tc.want...)
+		})
 	}
 }
 
