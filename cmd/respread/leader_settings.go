@@ -25,6 +25,9 @@ const (
 
 // inherit makes a command that only reads judge the cluster as its leader does. It returns a note that says so.
 func inherit(settings *config.Settings, leader *state.Settings) (note string, err error) {
+	if len(leader.Values) == 0 {
+		return "The leader's settings are too large to publish, so they are not used here, and it may judge otherwise.", nil
+	}
 	result, err := settings.Inherit(leader.Values)
 	if err != nil {
 		return "", err
