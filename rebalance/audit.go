@@ -28,7 +28,7 @@ type Report struct {
 	Plan Plan
 	// Down lists the workloads that have no available replica now.
 	Down []state.Workload
-	// Partial is true for a dump that lacks pods or nodes, so that no failure can be called harmless.
+	// Partial is true for a dump that lacks pods, nodes or what tells which pods serve, so that no failure can be called harmless.
 	Partial bool
 	// Layouts has one for each workload that was audited, or for its group.
 	Layouts []Layout

@@ -75,11 +75,11 @@ func TestTheVerdictGivesNoFalseComfort(t *testing.T) {
 			for i := range 83 {
 				d.node(fmt.Sprint("empty", i), "a", "")
 			}
-		}, "The dump lacks pods or nodes"},
+		}, "The dump is incomplete"},
 		"the node of a replica is not in the dump": {func(d *sampleDump) {
 			healthy(d)
 			d.deployment("kube-system", "api", "", "n8", "n9")
-		}, "The dump lacks pods or nodes"},
+		}, "The dump is incomplete"},
 		"a high finding": {func(d *sampleDump) {
 			healthy(d)
 			d.deployment("kube-system", "api", "nodeSelector: {pool: gone}", "n1", "n2")

@@ -40,7 +40,7 @@ type Result struct {
 	Findings []Finding
 	// Down lists the workloads that have no available replica now, in their whole group if they have one.
 	Down []state.Workload
-	// Partial is true for a dump that lacks pods or nodes, so that Losses may lack some too.
+	// Partial is true for a dump that lacks pods, nodes or what tells which pods serve, so that Losses may lack some too.
 	Partial bool
 	// Layouts has one for each group, and each workload that is in none.
 	Layouts []planner.Layout
@@ -64,6 +64,9 @@ func (a *auditor) run(plan planner.Plan, workloads []*cluster.Workload) Result {
 	for _, u := range units {
 		for _, workload := range u.audited {
 			result.Findings = append(result.Findings, a.newSubject(workload, u).check()...)
+			if a.cluster.HidesWhoServes(workload) {
+				result.Partial = true
+			}
 			switch {
 			case a.isUnseen(workload):
 				result.Partial = true
@@ -153,11 +156,11 @@ func (a *auditor) hasOneNode() bool { return len(a.cluster.Hosts) < 2 }
 
 // isUnseen reports whether a dump lacks every pod of a workload, or the node of any.
 func (a *auditor) isUnseen(w *cluster.Workload) bool {
-	if !a.cluster.IsDump() {
+	if !a.cluster.FromDump {
 		return false
 	}
-	if len(w.Replicas) == 0 {
-		return w.Leaving == 0 && len(w.Released) == 0
+	if w.HasNoPods() {
+		return w.CreationFailure() == ""
 	}
 	return slices.ContainsFunc(w.Replicas, a.isOnUnknownNode)
 }

@@ -31,5 +31,7 @@ func (w *Workload) HasNoPods() bool {
 	return len(w.Replicas) == 0 && len(w.Released) == 0 && w.Leaving == 0
 }
 
-// IsDump reports whether the snapshot was read from files.
-func (s *Snapshot) IsDump() bool { return s.FromDump }
+// HidesWhoServes reports whether a workload may be blue-green, and a dump lacks both it and the Services that would tell.
+func (s *Snapshot) HidesWhoServes(w *Workload) bool {
+	return w.Unknown && w.HasSeveralRevisions() && !s.Has(Services)
+}

@@ -43,6 +43,19 @@ type Workload struct {
 // KeepsNames reports whether a replacement gets the victim's name, and so waits until that is gone.
 func (w *Workload) KeepsNames() bool { return w.Kind.KeepsNames || w.ReusesClaims }
 
+// CreationFailure returns what the workload or one of its ReplicaSets reports about failing to create pods, or "".
+func (w *Workload) CreationFailure() string {
+	if w.Failure != "" {
+		return w.Failure
+	}
+	for _, set := range w.Sets {
+		if set.Failure != "" {
+			return set.Failure
+		}
+	}
+	return ""
+}
+
 func (w *Workload) firstReplica() *Pod {
 	if len(w.Replicas) == 0 {
 		return nil

@@ -33,7 +33,7 @@ func (r *Replacement) Refusal(moment Moment) reason.Why {
 
 // refusalAtAnyMoment is the part of Refusal that does not depend on what has become of the victim.
 func (m *model) refusalAtAnyMoment() reason.Why {
-	if failure := m.controllerFailure(); failure != "" {
+	if failure := m.workload.CreationFailure(); failure != "" {
 		return admission.Refused(failure)
 	}
 	if missing := m.missingReference(); missing != "" {
@@ -43,19 +43,6 @@ func (m *model) refusalAtAnyMoment() reason.Why {
 		return why
 	}
 	return admission.CheckPodSecurity(m.namespace, m.Pod, m.cluster.Version)
-}
-
-// controllerFailure returns what the workload or one of its ReplicaSets reports about failing to create pods.
-func (m *model) controllerFailure() string {
-	if m.workload.Failure != "" {
-		return m.workload.Failure
-	}
-	for _, set := range m.workload.Sets {
-		if set.Failure != "" {
-			return set.Failure
-		}
-	}
-	return ""
 }
 
 // missingReference names something that the pod needs and that is gone.

@@ -261,7 +261,7 @@ func (s *simulation) whyUnsure(d *displacedPod) reason.Why {
 		return missingFromDump.Because("the dump lacks the PersistentVolumeClaims or PersistentVolumes of pod %s", d.Name)
 	case restartsOthers != "":
 		return reason.RestartsOthers.Because("pod %s has the label %s, so the other pods of its group restart too", d.Name, restartsOthers)
-	case d.workload.Unknown && d.workload.HasSeveralRevisions() && !snapshot.Has(cluster.Services):
+	case snapshot.HidesWhoServes(d.workload):
 		return missingFromDump.Because("the dump lacks the Services that tell which revision of the %s of pod %s serves", d.workload.Ref.Kind, d.Name)
 	case d.workload.Unknown && !movable:
 		return reason.UnknownController.Because("respread cannot tell whether a %s recreates pod %s%s", d.workload.Ref.Kind, d.Name, ifItDoes)

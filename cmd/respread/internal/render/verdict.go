@@ -23,7 +23,7 @@ func (r *Report) verdict() []statement {
 	}
 	statements = slices.Concat(r.highFindingBeyond(statements), statements)
 	if r.Partial {
-		statements = append(statements, statement{"The dump lacks pods or nodes, so it cannot show that a failure would be survived.", rebalance.SeverityMedium})
+		statements = append(statements, statement{"The dump is incomplete, so it cannot show that a failure would be survived.", rebalance.SeverityMedium})
 	}
 	if r.Workloads > 0 {
 		statements = append(statements, r.whatRespreadCanDo()...)
