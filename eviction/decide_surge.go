@@ -224,6 +224,9 @@ func (s situation) afterPodLeft() decision {
 		return s.undone()
 	case s.workload == nil:
 		return end(state.Abandoned, "%s was deleted", s.Workload)
+	case s.isAvailable(s.replacement) && s.Purpose == state.ForDrain:
+		// Whoever drains the node was quicker to evict it.
+		return decision{record: state.StepEvicted}
 	case s.isAvailable(s.replacement):
 		return end(state.Abandoned, "pod %s left by itself; replacement %s is available on node %s", s.Pod, s.Replacement, s.To)
 	default:

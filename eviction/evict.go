@@ -169,6 +169,7 @@ func (p pinnedPolicy) Evictions(string) policyclient.EvictionInterface { return 
 
 func (p pinnedPolicy) Evict(ctx context.Context, eviction *policyv1.Eviction) error {
 	eviction.DeleteOptions.Preconditions = &metav1.Preconditions{UID: &p.uid}
+	metav1.SetMetaDataAnnotation(&eviction.ObjectMeta, state.OwnEvictionAnnotation, "true")
 	request := p.RESTClient().Post().AbsPath("/api/v1").Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).
 		SubResource("eviction").MaxRetries(0).Timeout(requestTimeout).Body(eviction)
 	// Webhooks are told of a dry run only if the URL says so too.

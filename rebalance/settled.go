@@ -30,7 +30,7 @@ func (s *Snapshot) Unsettled(policy Policy, chosen func(state.Workload) bool) []
 		}
 	}
 
-	if move := s.journal.Move; move != nil {
+	for _, move := range s.journal.MovesInFlight() {
 		note(move.Workload, "pod "+move.Pod+" is being moved")
 	}
 	in := s.input(policy)

@@ -5,14 +5,8 @@ import (
 	"time"
 )
 
-// KnownMoves returns the journal's moves, oldest first, with the one in flight last.
-func (j *Journal) KnownMoves() []Move {
-	moves := slices.Clone(j.Recent)
-	if j.Move != nil {
-		moves = append(moves, *j.Move)
-	}
-	return moves
-}
+// KnownMoves returns the journal's moves, oldest first, with those in flight last.
+func (j *Journal) KnownMoves() []Move { return slices.Concat(j.Recent, j.MovesInFlight()) }
 
 // ClearBackOffs forgets each workload's back-off, failures and restacks. A failed start stays: it is a fact, and no wait.
 func (j *Journal) ClearBackOffs() {

@@ -108,6 +108,9 @@ func (j *Journal) check() error {
 	if j.Move != nil {
 		faults = append(faults, j.Move.checkInFlight())
 	}
+	for i := range j.DrainMoves {
+		faults = append(faults, j.DrainMoves[i].checkInFlight())
+	}
 	for i := range j.Requests {
 		faults = append(faults, j.Requests[i].check())
 	}

@@ -9,6 +9,12 @@ type Journal struct {
 	Leader string `json:"leader,omitempty"`
 	// Move is the move in flight.
 	Move *Move `json:"move,omitempty"`
+	// DrainMoves are in flight beside it, for the evictions that the webhook holds.
+	DrainMoves []Move `json:"drainMoves,omitempty"`
+	// HeldEvictions is how any process hands those to the leader.
+	HeldEvictions []HeldEviction `json:"heldEvictions,omitempty"`
+	// WebhookLeader repeats Leader if that process sees to held evictions.
+	WebhookLeader string `json:"webhookLeader,omitempty"`
 	// Requests wait for the leader, oldest first.
 	Requests []Request `json:"requests,omitempty"`
 	// Recent holds the latest ended moves, oldest first.

@@ -15,3 +15,6 @@ const (
 // DrainAnnotation is on the nodes of a running `respread drain`, which renews it. Its value is when it
 // expires, in Unix seconds. Until then that drain answers for the steering, and for the node's released pods.
 const DrainAnnotation = "respread.io/drain"
+
+// OwnEvictionAnnotation is on each Eviction that respread sends, so that its webhook knows them whatever the account.
+const OwnEvictionAnnotation = "respread.io/own-eviction"

@@ -42,6 +42,7 @@ func (j *Journal) End(move Move, backOff time.Duration) {
 	if j.Move != nil && j.Move.ID == move.ID {
 		j.Move = nil
 	}
+	j.DrainMoves = slices.DeleteFunc(j.DrainMoves, func(m Move) bool { return m.ID == move.ID })
 	if slices.ContainsFunc(j.Recent, func(m Move) bool { return m.ID == move.ID }) {
 		return
 	}

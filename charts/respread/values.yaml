@@ -80,6 +80,8 @@ config:
   lock-namespace: kube-system
   # Where a Deployment serves metrics and probes. The container's port follows it.
   listen: ":8080"
+  # The longest time for which the webhook holds an eviction. cluster-autoscaler gives up on a node after 2m.
+  webhook-hold: 90s
   # The history file. The history volume is mounted on its folder.
   state: /var/lib/respread/history.db
   history-max-age: 2160h
@@ -94,6 +96,28 @@ replicaCount: 2
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
+
+# Deployment only. The webhook holds a drain's eviction of a critical pod until its replacement
+# is available. It fails open. See docs/reference/webhook.md.
+webhook:
+  enabled: false
+  # The container's port, which the API server must be able to reach.
+  port: 8443
+  # Ask respread only about evictions in these namespaces. Empty means all.
+  namespaceSelector: {}
+  # Annotations for the ValidatingWebhookConfiguration.
+  annotations: {}
+  # Without one of the next two, the chart makes a certificate for ten years, and keeps it across upgrades.
+  # `helm template`, and so Argo CD, makes a new one with each rendering.
+  certManager:
+    enabled: false
+    # Such as {kind: ClusterIssuer, name: internal}. Empty means a self-signed Issuer of the release's own.
+    issuerRef: {}
+  existingSecret:
+    # A Secret with tls.crt and tls.key for the name FULLNAME-webhook.NAMESPACE.svc.
+    name: ""
+    # The certificate of its issuer, as PEM.
+    caBundle: ""
 
 # CronJob only.
 schedule: "*/15 * * * *"

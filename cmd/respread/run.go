@@ -64,6 +64,10 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 			"see --only-namespaces, --critical-namespaces and --lock-namespace")
 	case s.State == "" && !s.DryRun:
 		return errNoHome
+	case s.Webhook.Listen != "" && s.Once:
+		return errors.New("--webhook-listen does not go with --once: the webhook needs a process that keeps running")
+	case s.Webhook.Listen != "" && s.Webhook.CertDir == "":
+		return errors.New("--webhook-listen needs --webhook-cert-dir, a folder with tls.crt and tls.key")
 	}
 	collectGarbageSooner(s.Once)
 

@@ -78,7 +78,7 @@ func (a *app) suspend(ctx context.Context, reason string, length time.Duration, 
 			p.Text("Also in force: a suspension %s.", describeSuspension(other))
 		}
 	}
-	if move := journal.Move; move != nil {
+	for _, move := range journal.MovesInFlight() {
 		p.Text("The move of %s/%s is in flight. If it has touched its pod, it will be seen to its end.", move.Workload.Namespace, move.Pod)
 	}
 	return p.Err()

@@ -37,8 +37,8 @@ func flagDefaults(t *testing.T) map[string]string {
 		value, _, _ := strings.Cut(rest, ")")
 		defaults[words[0]] = strings.Trim(value, `"`)
 	}
-	// These say where the settings and the cluster are, which the chart decides, or are no settings.
-	for _, flag := range []string{"config", "kubeconfig", "context", "namespace", "help"} {
+	// These say where the settings, the cluster and the webhook are, which the chart decides, or are no settings.
+	for _, flag := range []string{"config", "kubeconfig", "context", "webhook-listen", "webhook-cert-dir", "namespace", "help"} {
 		delete(defaults, flag)
 	}
 	return defaults

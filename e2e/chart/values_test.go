@@ -29,7 +29,7 @@ var otherValues = map[string]string{
 	"config.settle": `"0s"`, "config.pause": `"0s"`, "config.move-timeout": `"1m30s"`, "config.interval": `"1m"`, "config.backoff": `"1h"`,
 	"config.strategy": `"surge"`, "config.windows": `["Sat 00:00-06:00"]`, "config.lease-duration": `"30s"`,
 	"config.lock-namespace": `"ops"`, "config.listen": `":9090"`, "config.state": `"/data/moves.db"`,
-	"config.history-max-age": `"24h"`, "config.log-format": `"json"`, "config.log-level": `"debug"`,
+	"config.webhook-hold": `"1m"`, "config.history-max-age": `"24h"`, "config.log-format": `"json"`, "config.log-level": `"debug"`,
 
 	"schedule": `"0 3 * * *"`, "cronJob.timeZone": `"Europe/Berlin"`,
 	"persistence.existingClaim": `"other"`, "persistence.accessMode": `"ReadWriteMany"`,
@@ -112,6 +112,8 @@ func TestEveryValueChangesTheOutput(t *testing.T) {
 	delete(values, "mode")
 	// It needs an API that these renderings lack, and has tests of its own.
 	delete(values, "config.steer-with")
+	// The webhook has tests of its own too. Its new certificate would make any two renderings differ.
+	maps.DeleteFunc(values, func(path, _ string) bool { return strings.HasPrefix(path, "webhook.") })
 	before := map[string]manifests{}
 	for _, path := range slices.Sorted(maps.Keys(values)) {
 		for _, mode := range modes {

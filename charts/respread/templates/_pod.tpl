@@ -1,6 +1,7 @@
 {{/* The pod of both modes: one template, so that neither can drop a value. */}}
 {{- define "respread.pod" -}}
 {{- $cron := eq .Values.mode "CronJob" -}}
+{{- $webhook := include "respread.hasWebhook" . -}}
 {{- $annotations := dict
   "checksum/config" (include "respread.configFile" . | sha256sum)
   "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "history" -}}
@@ -32,10 +33,19 @@ spec:
       {{- if $cron }}
       args: [run, --once]
       {{- else }}
-      args: [run]
+      args:
+        - run
+        {{- if $webhook }}
+        - --webhook-listen=:{{ include "respread.webhookPort" . }}
+        - --webhook-cert-dir=/etc/respread-webhook
+        {{- end }}
       ports:
         - name: metrics
           containerPort: {{ splitList ":" .Values.config.listen | last }}
+        {{- if $webhook }}
+        - name: webhook
+          containerPort: {{ include "respread.webhookPort" . }}
+        {{- end }}
       readinessProbe:
         httpGet: {path: /readyz, port: metrics}
         periodSeconds: 5
@@ -49,7 +59,15 @@ spec:
       volumeMounts:
         - {name: config, mountPath: /etc/respread, readOnly: true}
         - {name: history, mountPath: {{ dir .Values.config.state | quote }}}
+        {{- if $webhook }}
+        - {name: webhook-certificate, mountPath: /etc/respread-webhook, readOnly: true}
+        {{- end }}
   volumes:
+    {{- if $webhook }}
+    - name: webhook-certificate
+      secret:
+        secretName: {{ include "respread.webhookSecret" . | quote }}
+    {{- end }}
     - name: config
       configMap:
         name: {{ include "respread.fullname" . }}-config

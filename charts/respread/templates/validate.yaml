@@ -38,3 +38,22 @@
 {{- else if and (include "respread.exclusiveClaim" .) (gt (int .Values.replicaCount) 1) }}
 {{- fail (printf "replicas on different nodes cannot share a %s claim: set replicaCount=1, or persistence.accessMode=ReadWriteMany on storage that has it" .Values.persistence.accessMode) }}
 {{- end }}
+
+{{- if include "respread.hasWebhook" . }}
+{{- $secret := default dict .Values.webhook.existingSecret }}
+{{- if $cron }}
+{{- fail "webhook.enabled needs mode=Deployment: between a CronJob's runs nobody would answer" }}
+{{- end }}
+{{- if and .Values.rbac.create (not (index .Values.config "dry-run")) (not (include "respread.surges" .)) }}
+{{- fail "webhook.enabled needs the permission to surge, or it would admit every eviction: set rbac.allowSurge=true, or config.strategy=auto with the admission policy" }}
+{{- end }}
+{{- if and $secret.name (.Values.webhook.certManager).enabled }}
+{{- fail "set only one of webhook.existingSecret.name and webhook.certManager.enabled" }}
+{{- end }}
+{{- if and $secret.name (not $secret.caBundle) (not .Values.webhook.annotations) }}
+{{- fail "webhook.existingSecret needs its caBundle, or webhook.annotations that have one injected: without it the API server cannot call the webhook" }}
+{{- end }}
+{{- if eq (include "respread.webhookPort" .) (splitList ":" .Values.config.listen | last) }}
+{{- fail "webhook.port must differ from the port of config.listen" }}
+{{- end }}
+{{- end }}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,7 +61,7 @@ func Run(ctx context.Context, journals journal.Store) error {
 // would waste an eviction, and an uninstall would take its permissions before it recorded the end.
 func (c cleaner) leaderIsMoving(ctx context.Context) bool {
 	j, err := c.Read(ctx)
-	if err != nil || j.Move == nil {
+	if err != nil || len(j.MovesInFlight()) == 0 {
 		return false
 	}
 	held, err := c.Client.CoordinationV1().Leases(c.Namespace).Get(ctx, state.Name, metav1.GetOptions{})
@@ -90,8 +91,11 @@ func (c cleaner) settleAll(ctx context.Context) error {
 func (c cleaner) settle(ctx context.Context, pod *corev1.Pod) error {
 	move := journal.NewMove("cleanup")
 	// Left in flight, the surge's own record would claim the eviction a second time.
-	if j, _ := c.Read(ctx); j.Move != nil && j.Move.PodUID == pod.UID && j.Move.Strategy == state.Surge {
-		move = j.Move
+	j, _ := c.Read(ctx)
+	inFlight := j.MovesInFlight()
+	recorded := slices.IndexFunc(inFlight, func(m state.Move) bool { return m.PodUID == pod.UID && m.Strategy == state.Surge })
+	if recorded >= 0 {
+		move = &inFlight[recorded]
 	} else if err := c.mover.Recover(ctx, move, pod.Namespace, pod.Name); err != nil {
 		return err
 	}

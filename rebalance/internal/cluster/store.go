@@ -78,6 +78,12 @@ func (s *Store) ClearPods(match func(*Pod) bool) {
 // Pod returns the record of a pod, or nil.
 func (s *Store) Pod(key Key) *Pod { return itemsOf[Pod](s, Pods)[key] }
 
+// Node returns the record of a node, or nil.
+func (s *Store) Node(name string) *Node { return itemsOf[Node](s, Nodes)[Key{Name: name}] }
+
+// Lease returns the record of a Lease that has a holder, or nil.
+func (s *Store) Lease(key Key) *Lease { return itemsOf[Lease](s, Leases)[key] }
+
 // Has reports whether a kind was read.
 func (s *Store) Has(kind *Kind) bool { return s.tables[kind] != nil }
 

@@ -62,6 +62,10 @@ func (p *process) standByThenLead(ctx context.Context) error {
 // copyLeadersMoves keeps a standby's history complete, since the journal holds only the latest moves.
 func (p *process) copyLeadersMoves(ctx context.Context) {
 	for p.loop.awaitChange(ctx) {
+		// With the webhook, a standby hears of every change to the cluster too.
+		if !p.journal.outdated.Swap(false) {
+			continue
+		}
 		// What is wrong with the journal is the leader's to report.
 		latest, _ := p.journal.store.Read(ctx)
 		if err := p.history.copyFrom(latest); err != nil {

@@ -34,6 +34,9 @@ func (f *flight) Save(ctx context.Context, move state.Move) error {
 		if suspensionCanStop(move) && j.Suspended(time.Now()) {
 			return eviction.CalledOff("moves were suspended")
 		}
+		if lastStep(move) == state.StepPlanned && len(j.DrainMoves) > 0 {
+			return eviction.CalledOff("a drain has begun")
+		}
 		return setInFlight(j, move)
 	})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/events"
 	"github.com/respread/respread/rebalance/internal/lease"
-	"github.com/respread/respread/rebalance/internal/live"
 )
 
 // tidyTime leaves room to release the Lease within ten seconds of SIGTERM.
@@ -22,6 +21,7 @@ type leader struct {
 	view      *view
 	leftovers *leftovers
 	moves     *moves
+	drains    *drainMoves
 	spacing   *spacing
 	requests  *requests
 	publisher *publisher
@@ -34,6 +34,7 @@ func newLeader(leading context.Context, p *process) *leader {
 	l.view = &view{process: p, pacer: l.pacer, taints: l.leftovers.taints}
 	l.spacing = newSpacing(p.Options, p.journal)
 	l.moves = &moves{process: p, view: l.view, spacing: l.spacing, events: l.events}
+	l.drains = newDrainMoves(p, l.events)
 	l.requests = &requests{process: p, view: l.view, spacing: l.spacing}
 	l.publisher = &publisher{process: p, events: l.events, holdLog: newHoldLog(p.Log)}
 	l.costs = newCostWriter(p)
@@ -52,7 +53,9 @@ func (p *process) lead(leading, running context.Context) error {
 	defer stopWorking(nil)
 	unlink := context.AfterFunc(running, func() { stopWorking(running.Err()) })
 	defer unlink()
-	err := l.makePasses(working)
+	err := l.makePasses(leading, working)
+	// The drain moves hand their pods back while the leader's own move does.
+	stopWorking(nil)
 
 	holdsLease := leading.Err() == nil && !errors.Is(err, lease.ErrLost)
 	tidying, cancel := context.WithTimeout(leading, tidyTime)
@@ -60,6 +63,7 @@ func (p *process) lead(leading, running context.Context) error {
 	if holdsLease {
 		l.tidyUp(tidying)
 	}
+	l.drains.awaitEnd()
 	l.events.Flush(tidying)
 
 	if running.Err() != nil {
@@ -69,17 +73,18 @@ func (p *process) lead(leading, running context.Context) error {
 	return err
 }
 
-func (l *leader) makePasses(ctx context.Context) error {
+func (l *leader) makePasses(leading, ctx context.Context) error {
 	l.metrics.DueWithin(2 * stuckAfter)
 	if err := l.journal.claim(ctx); err != nil {
 		return err
 	}
 	l.sender.noteLeader()
-	cache, err := live.Watch(ctx, l.client, l.Log, l.loop.noteChange)
+	cache, err := l.followCluster(ctx)
 	if err != nil {
 		return err
 	}
 	l.view.cache = cache
+	l.drains.start(leading, ctx, cache)
 
 	writing, stopWriting := context.WithCancel(ctx)
 	var writer sync.WaitGroup
@@ -90,7 +95,7 @@ func (l *leader) makePasses(ctx context.Context) error {
 	err = l.loop.repeat(ctx, func(ctx context.Context) (nextPass, error) {
 		next, err := l.pass(ctx)
 		// A move in flight sees to its own gated pods, whatever ails the passes.
-		l.leftovers.gates.afterPass(ctx, err != nil && l.moves.current == nil)
+		l.leftovers.gates.afterPass(ctx, err != nil && l.moves.current == nil && len(l.drains.inFlight()) == 0)
 		return l.requests.hasten(next), err
 	})
 	if err != nil {

@@ -41,6 +41,13 @@ type steeringInUse struct {
 	justEnded bool
 }
 
+func (s *steeringInUse) add(move state.Move) {
+	s.taintedNodes = append(s.taintedNodes, move.Steered...)
+	if move.Gated && move.To == "" {
+		s.gate = true
+	}
+}
+
 func newLeftovers(p *process) *leftovers {
 	mover := p.newMover(fenceOnly{p.lease})
 	retryAfter := min(p.MoveTimeout, longestLeftoverRetry)

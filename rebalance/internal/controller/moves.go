@@ -138,12 +138,13 @@ func (m *moves) interrupt(ctx context.Context) error {
 }
 
 // steering returns the steering that belongs to a move in flight, and so is no leftover.
-func (m *moves) steering() steeringInUse {
+func (m *moves) steering(drainMoves []state.Move) steeringInUse {
 	inUse := steeringInUse{justEnded: m.view.justEnded != nil}
+	for _, move := range drainMoves {
+		inUse.add(move)
+	}
 	if m.current != nil {
-		move := m.current.move
-		inUse.taintedNodes = move.Steered
-		inUse.gate = move.Gated && move.To == ""
+		inUse.add(*m.current.move)
 	}
 	return inUse
 }

@@ -30,6 +30,8 @@ type Options struct {
 	LockNamespace string
 	// Listen is the address for metrics and probes, or "".
 	Listen string
+	// Webhook is not for a run with Once.
+	Webhook WebhookOptions
 	// Publish is what the leader tells other commands of its settings, through the journal. With nil it tells nothing.
 	Publish *state.Settings
 	// History is not needed for a dry run.
@@ -47,6 +49,7 @@ func DefaultOptions() Options {
 		Backoff:       planner.DefaultBackoff,
 		LeaseDuration: 15 * time.Second,
 		LockNamespace: metav1.NamespaceSystem,
+		Webhook:       WebhookOptions{Hold: 90 * time.Second},
 		Log:           slog.Default(),
 	}
 }

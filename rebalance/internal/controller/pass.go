@@ -28,8 +28,8 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	if err != nil {
 		return nextPass{}, err
 	}
-	l.leftovers.removeSteering(ctx, snapshot, l.moves.steering())
-	startOver, err := l.leftovers.released.resumeSurge(ctx, snapshot)
+	l.leftovers.removeSteering(ctx, snapshot, l.moves.steering(l.drains.inFlight()))
+	startOver, err := l.leftovers.released.resumeSurge(ctx, snapshot, l.drains.inFlight())
 	if startOver || err != nil {
 		return passAfter(minRest), err
 	}
@@ -112,7 +112,7 @@ func (l *leader) reportDuringMove(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(ctx, reportTime)
 	defer cancel()
-	l.leftovers.removeSteering(ctx, snapshot, l.moves.steering())
+	l.leftovers.removeSteering(ctx, snapshot, l.moves.steering(l.drains.inFlight()))
 	if err := l.journal.sync(ctx); err != nil {
 		return err
 	}
@@ -132,6 +132,9 @@ func (l *leader) idle(began time.Time, plan plan) nextPass {
 		return passAfter(time.Second)
 	}
 	l.view.justEnded = nil
+	if l.Once && len(l.drains.inFlight()) > 0 {
+		return l.waitForChange(began, plan)
+	}
 	if l.Once && l.costs.keepsOnceWaiting(l.plannerInput(plan.snapshot)) {
 		return l.waitForChange(began, plan).noLaterThan(time.Now().Add(time.Second))
 	}

@@ -61,7 +61,7 @@ func (s surroundings) equal(other surroundings) bool {
 
 // resumeSurge puts the surge of one released pod in the journal as the move in flight, for the next pass to take over.
 // It reports whether the pass must start over.
-func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapshot) (startOver bool, err error) {
+func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapshot, drainMoves []state.Move) (startOver bool, err error) {
 	pods, warnings := planner.Released(snapshot)
 	r.warnings.note(warnings)
 	maps.DeleteFunc(r.stuck, func(key cluster.Key, _ stuckPod) bool {
@@ -69,7 +69,9 @@ func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapsh
 	})
 
 	for _, pod := range pods {
-		if snapshot.IsUnderLiveDrain(snapshot.Pods[pod.Key], time.Now()) {
+		record := snapshot.Pods[pod.Key]
+		hasDrainMove := slices.ContainsFunc(drainMoves, func(move state.Move) bool { return move.PodUID == record.UID })
+		if hasDrainMove || snapshot.IsUnderLiveDrain(record, time.Now()) {
 			continue
 		}
 		now := surroundingsOf(snapshot, pod)

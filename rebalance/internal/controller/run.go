@@ -11,11 +11,12 @@
 //	moves          starting, stepping and ending moves, each of which is a flight
 //	spacing        how long the next move must wait after the last
 //	requests       what people have asked for with `move` or `run --once KIND/NAME`, through a sender
+//	drainMoves     the surges for the evictions that the webhook (webhook.go) holds
 //	costWriter     the deletion costs that order a scale-down
 //	publisher      what a pass tells the log, the metrics, the journal and the Events
 //
-// One goroutine makes all passes, so none of these needs a lock but costWriter, which writes in
-// a goroutine of its own. No pass waits for a pod.
+// One goroutine makes all passes, so none of these needs a lock but costWriter and drainMoves,
+// which work in goroutines of their own. No pass waits for a pod.
 package controller
 
 import (
@@ -23,8 +24,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"os"
 	"strings"
+	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -36,6 +40,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/metrics"
 	"github.com/respread/respread/rebalance/internal/permission"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/rebalance/internal/webhook"
 	"github.com/respread/respread/state"
 )
 
@@ -53,6 +58,14 @@ type process struct {
 	lacks permission.Lacks
 	// sender is nil unless this process has a request of its own. As a leader it then does nothing else.
 	sender *sender
+
+	// serveWebhook is webhook.Serve, unless a test has no network.
+	serveWebhook func(ctx context.Context, address, certDir string, handler http.Handler, log *slog.Logger) error
+	// lastingCache is nil unless the webhook has this process follow the cluster while it stands by too.
+	lastingCache *live.Cache
+	// drainsDue and drainsJournalOutdated tell drainMoves of changes.
+	drainsDue             signal
+	drainsJournalOutdated atomic.Bool
 }
 
 // Run works until ctx ends, or with Once until nothing is left to move. It returns
@@ -89,6 +102,8 @@ func newProcess(config *rest.Config, options Options) (*process, error) {
 		sign:    p.signJournal,
 	}
 	p.loop = newLoop(options, p.metrics)
+	p.serveWebhook = webhook.Serve
+	p.drainsDue = newSignal()
 	return p, nil
 }
 
@@ -122,17 +137,42 @@ func (p *process) work(ctx context.Context) error {
 	if p.lacks.Surge && p.Policy.Strategy == state.Auto {
 		p.Log.Warn("every move will be an eviction: to start the new pod first, respread needs the RBAC permission to patch pods")
 	}
+	p.metrics.SetReady(!p.hasWebhook() || p.DryRun)
 	if p.Listen != "" {
 		if err := p.metrics.Serve(ctx, p.Listen, p.Log); err != nil {
 			return err
 		}
 	}
-	go p.journal.watch(ctx, func() { p.loop.noteChange(live.Routine) })
+	go p.journal.watch(ctx, func() {
+		p.drainsJournalOutdated.Store(true)
+		p.noteChange(live.Routine)
+	})
+	if p.hasWebhook() {
+		stopped, err := p.startWebhook(ctx)
+		if err != nil {
+			return err
+		}
+		defer awaitIfTerminated(ctx, stopped)
+	}
 
 	if p.DryRun {
 		return p.dryRun(ctx)
 	}
 	return p.standForElection(ctx)
+}
+
+// noteChange wakes the passes and the drain moves. Any goroutine may call it, and it never blocks.
+func (p *process) noteChange(urgency live.Urgency) {
+	p.loop.noteChange(urgency)
+	p.drainsDue.raise()
+}
+
+// followCluster returns a cache that is current until ctx ends, or longer.
+func (p *process) followCluster(ctx context.Context) (*live.Cache, error) {
+	if p.lastingCache != nil {
+		return p.lastingCache, nil
+	}
+	return live.Watch(ctx, p.client, p.Log, p.noteChange)
 }
 
 // prepare finds out at the start what would otherwise fail in the middle of a move.
@@ -163,6 +203,12 @@ func (p *process) prepare(ctx context.Context) error {
 // signJournal names this process as the leader, and publishes its settings.
 func (p *process) signJournal(j *state.Journal) {
 	j.Leader = p.lease.Identity()
+	if p.hasWebhook() {
+		j.WebhookLeader = j.Leader
+	} else {
+		j.WebhookLeader = ""
+		j.HeldEvictions = nil
+	}
 	if p.Publish != nil {
 		j.Publish(*p.Publish, j.Leader, p.lacks.Surge)
 	}

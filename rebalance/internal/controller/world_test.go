@@ -201,6 +201,7 @@ type respread struct {
 
 	world   *world
 	process *process
+	webhook http.Handler
 	log     lockedBuffer
 	cancel  context.CancelFunc
 	exited  chan struct{}
@@ -231,6 +232,10 @@ func (r *respread) start() *respread {
 	process, err := newProcess(r.api.Config(), r.Options)
 	r.world.must(err)
 	r.process = process
+	process.serveWebhook = func(_ context.Context, _, _ string, handler http.Handler, _ *slog.Logger) error {
+		r.webhook = handler
+		return nil
+	}
 	// The zero logger keeps client-go quiet.
 	ctx, cancel := context.WithCancel(klog.NewContext(t.Context(), klog.Logger{}))
 	r.cancel = cancel

@@ -97,6 +97,20 @@ func (c *Cache) Pod(key cluster.Key) *cluster.Pod {
 	return c.store.Pod(key)
 }
 
+// Node is Pod for a node.
+func (c *Cache) Node(name string) *cluster.Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.store.Node(name)
+}
+
+// Lease is Pod for a Lease. It has the latest renewal, which no snapshot need have.
+func (c *Cache) Lease(key cluster.Key) *cluster.Lease {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.store.Lease(key)
+}
+
 // AwaitPod waits until the watch has brought a pod. It copies nothing. While a watch is down it returns ErrBehind.
 func (c *Cache) AwaitPod(ctx context.Context, key cluster.Key, uid types.UID) error {
 	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {

@@ -17,7 +17,7 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// Metrics is what one process reports. Only Handler is safe for concurrent use.
+// Metrics is what one process reports. Only Handler, and the methods that count, are safe for concurrent use.
 type Metrics struct {
 	registry *prometheus.Registry
 
@@ -27,6 +27,8 @@ type Metrics struct {
 	halted, suspended prometheus.Gauge
 	gated, released   prometheus.Gauge
 	leader, lastPass  prometheus.Gauge
+	held, saved       prometheus.Counter
+	givenUp           *prometheus.CounterVec
 
 	// reasons holds those that have a series, which goes to 0 and never away.
 	reasons map[reason.Code]int
@@ -34,6 +36,8 @@ type Metrics struct {
 	named atomic.Pointer[namedWorkloads]
 	// due is when the loop must next show a sign of life, or nil while it stands by.
 	due atomic.Pointer[time.Time]
+	// unready is true while this process must get no reviews of evictions.
+	unready atomic.Bool
 }
 
 // namedWorkloads are the first mostNamed of each list of a pass.
@@ -69,6 +73,18 @@ func New() *Metrics {
 			Help:    "Time from the start of a move to its end.",
 			Buckets: []float64{1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200},
 		}),
+		held: add.NewCounter(prometheus.CounterOpts{
+			Name: "respread_evictions_held_total",
+			Help: "Evictions that this process began to hold, each counted once however often it is tried.",
+		}),
+		saved: add.NewCounter(prometheus.CounterOpts{
+			Name: "respread_evictions_saved_total",
+			Help: "Held evictions whose pod left only after its replacement was available.",
+		}),
+		givenUp: add.NewCounterVec(prometheus.CounterOpts{
+			Name: "respread_evictions_given_up_total",
+			Help: "Held evictions that ended with no replacement available, by cause.",
+		}, []string{"cause"}),
 		halted:    gauge("respread_halted", "1 while a stalled move stops all others."),
 		suspended: gauge("respread_suspended", "1 while moves are suspended."),
 		gated:     gauge("respread_gated_pods", "Pods that cannot be scheduled because they have respread's scheduling gate."),
@@ -79,6 +95,9 @@ func New() *Metrics {
 	}
 	for _, outcome := range state.Outcomes() {
 		m.moves.WithLabelValues(string(outcome))
+	}
+	for _, cause := range []state.HoldOutcome{state.HoldNoSurge, state.HoldSurgeFailed, state.HoldTimedOut, state.HoldPodLeft} {
+		m.givenUp.WithLabelValues(string(cause))
 	}
 	m.StandBy()
 	registry.MustRegister(prometheus.CollectorFunc(m.collectNamed))
@@ -172,6 +191,21 @@ func (m *Metrics) Ended(move state.Move) {
 	m.duration.Observe(move.Ended.Sub(move.Started).Seconds())
 }
 
+// EvictionHeld counts an eviction that the webhook has begun to hold.
+func (m *Metrics) EvictionHeld() { m.held.Inc() }
+
+// HoldEnded counts what came of a held eviction.
+func (m *Metrics) HoldEnded(outcome state.HoldOutcome) {
+	if outcome == state.HoldSaved {
+		m.saved.Inc()
+	} else {
+		m.givenUp.WithLabelValues(string(outcome)).Inc()
+	}
+}
+
+// SetReady with false makes /readyz fail.
+func (m *Metrics) SetReady(ready bool) { m.unready.Store(!ready) }
+
 // DueWithin makes /healthz fail unless it is called again within that time.
 func (m *Metrics) DueWithin(within time.Duration) { m.due.Store(new(time.Now().Add(within))) }
 
@@ -187,6 +221,12 @@ func (m *Metrics) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true}))
 	mux.HandleFunc("GET /healthz", probe)
-	mux.HandleFunc("GET /readyz", probe)
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if m.unready.Load() {
+			http.Error(w, "the webhook has yet to read the cluster", http.StatusServiceUnavailable)
+			return
+		}
+		probe(w, r)
+	})
 	return mux
 }

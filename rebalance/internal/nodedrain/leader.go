@@ -53,6 +53,7 @@ func (l *leader) refresh(ctx context.Context) error {
 	}
 	if !alive {
 		stored.Move = nil
+		stored.DrainMoves = nil
 	}
 	l.alive = alive
 	l.journal = stored

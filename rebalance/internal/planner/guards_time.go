@@ -19,7 +19,7 @@ func (c *candidate) clusterStopped() fact.Obstacle { return c.planner.stopped }
 
 // clusterStop says why nothing may move anywhere. It is the same for every candidate, and so worked out once.
 func (p *planner) clusterStop() fact.Obstacle {
-	for _, ask := range []func() fact.Obstacle{p.suspension, p.clusterHalt, p.lostJournal, p.outage, p.liveDrain} {
+	for _, ask := range []func() fact.Obstacle{p.suspension, p.clusterHalt, p.lostJournal, p.outage, p.liveDrain, p.drainMoves} {
 		if obstacle := ask(); obstacle != nil {
 			return obstacle
 		}
@@ -88,6 +88,13 @@ func (p *planner) liveDrain() fact.Obstacle {
 	}
 	p.before(drained[0].DrainExpiry)
 	return fact.LiveDrain{Node: drained[0].Name}
+}
+
+func (p *planner) drainMoves() fact.Obstacle {
+	if len(p.Journal.DrainMoves) == 0 {
+		return nil
+	}
+	return fact.DrainMoves{Node: p.Journal.DrainMoves[0].From}
 }
 
 func (c *candidate) anotherSurge() fact.Obstacle { return c.planner.surgeInFlight() }

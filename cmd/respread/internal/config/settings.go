@@ -95,6 +95,9 @@ func (s *Settings) table() []setting {
 		{"backoff", Run, "30m", "The first back-off after a move that gained nothing; after a refusal, a thirtieth of it", duration(&s.Backoff, time.Millisecond)},
 		{"lease-duration", Run, "15s", "How long a standby waits for a silent leader, in whole seconds", leaseDuration(&s.LeaseDuration)},
 		{"listen", Run, "", "Serve /metrics, /healthz and /readyz here, such as :8080", scalar(&s.Listen, "address", parseAddress)},
+		{"webhook-listen", Run, "", "Serve the webhook on evictions here, such as :8443", scalar(&s.Webhook.Listen, "address", parseAddress)},
+		{"webhook-cert-dir", Run, "", "The folder with the webhook's tls.crt and tls.key", scalar(&s.Webhook.CertDir, "folder", expandHome)},
+		{"webhook-hold", Run, "90s", "The longest time for which the webhook holds an eviction", duration(&s.Webhook.Hold, time.Second)},
 		{"history-max-age", Run, "2160h", "Drop older moves from the history; 0s keeps them", duration(&s.HistoryMaxAge, 0)},
 		{"history-max-moves", Run, "10000", "The most moves of one cluster to keep in the history", number(&s.HistoryMaxMoves, 1, math.MaxInt32)},
 

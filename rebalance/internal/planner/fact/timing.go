@@ -24,6 +24,7 @@ type (
 	}
 	ManyNodesDown struct{ Down, Nodes int }
 	LiveDrain     struct{ Node string }
+	DrainMoves    struct{ Node string }
 	OutsideWindow struct {
 		Windows []window.Window
 		// FromMark is true if the windows are the workload's own, and not those of the settings.
@@ -63,6 +64,10 @@ func (f ManyNodesDown) Why() reason.Why {
 
 func (f LiveDrain) Why() reason.Why {
 	return reason.DrainInProgress.Because("`respread drain` is at work on node %s, and other moves wait for it", f.Node)
+}
+
+func (f DrainMoves) Why() reason.Why {
+	return reason.DrainInProgress.Because("pods are being moved for a drain of node %s, and other moves wait for them", f.Node)
 }
 
 func (f OutsideWindow) Why() reason.Why {
