@@ -95,7 +95,7 @@ func (p *Plane) start(ctx context.Context) error {
 }
 
 func (p *Plane) configureAPIServer(etcd string) error {
-	port, err := p.reservePort()
+	port, err := p.ReservePort()
 	if err != nil {
 		return err
 	}

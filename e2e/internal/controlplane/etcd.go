@@ -15,7 +15,7 @@ const etcdQuota = 8 << 30
 func (p *Plane) startEtcd(ctx context.Context) (string, error) {
 	var client, peer url.URL
 	for _, u := range []*url.URL{&client, &peer} {
-		port, err := p.reservePort()
+		port, err := p.ReservePort()
 		if err != nil {
 			return "", err
 		}

@@ -13,9 +13,9 @@ const (
 	portCount = 12000
 )
 
-// reservePort returns a free TCP port. Holding the UDP port of that number keeps other planes,
+// ReservePort returns a free TCP port. Holding the UDP port of that number keeps other planes,
 // in any process, from choosing it too.
-func (p *Plane) reservePort() (int, error) {
+func (p *Plane) ReservePort() (int, error) {
 	for range 100 {
 		port := firstPort + rand.IntN(portCount)
 		address := fmt.Sprintf("127.0.0.1:%d", port)
