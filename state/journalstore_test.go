@@ -99,6 +99,25 @@ func TestJournalOfFormat1LosesNoField(t *testing.T) {
 	}
 }
 
+func TestJournalOfFormat2LosesNoField(t *testing.T) {
+	text := readFile(t, "testdata/journal-format-2.json")
+	journal, err := DecodeJournal(journalConfigMap(string(text)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	again, err := encodeJournal(journal)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var want, got map[string]any
+	if err := errors.Join(json.Unmarshal(text, &want), json.Unmarshal([]byte(again), &got)); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestEarlierHaltsOfFormat1KeepTheirOrder(t *testing.T) {
 	halt := func(name string) string {
 		return `{"workload":{"kind":"Deployment","namespace":"shop","name":"` + name + `"}}`

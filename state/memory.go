@@ -22,9 +22,6 @@ const (
 	maxBackOff      = day
 )
 
-// StillGated means that respread could not remove its own scheduling gate from the new pod.
-const StillGated Cause = "still-gated"
-
 // Memory returns what is remembered of a workload, or nil.
 func (j *Journal) Memory(workload Workload) *Memory {
 	for i := range j.Workloads {

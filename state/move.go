@@ -71,6 +71,8 @@ const (
 	NoBetterNode Cause = "no-better-node"
 	// StillReleased means that the old pod could be neither evicted nor handed back, and serves on.
 	StillReleased Cause = "still-released"
+	// StillGated means that respread could not remove its own scheduling gate from the new pod.
+	StillGated Cause = "still-gated"
 )
 
 // StepName is a point that a move has reached.
