@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
 )
 
 // checkBudgetOverlap finds a pod under several budgets, which the Eviction API refuses to evict at all.
@@ -47,22 +48,12 @@ func (s *subject) overlapFix(budgets []*budget) Fix {
 // and fewer other pods, then one that can allow a disruption, and then the strictest.
 func (s *subject) bestBudgetFirst(a, b *budget) int {
 	return cmp.Or(
-		trueFirst(s.reasonToKeep(a) != "", s.reasonToKeep(b) != ""),
+		compare.TrueFirst(s.reasonToKeep(a) != "", s.reasonToKeep(b) != ""),
 		cmp.Compare(s.countSelected(b), s.countSelected(a)),
 		cmp.Compare(len(a.pods), len(b.pods)),
-		trueFirst(!a.BlocksAll, !b.BlocksAll),
+		compare.TrueFirst(!a.BlocksAll, !b.BlocksAll),
 		cmp.Compare(b.Wanted, a.Wanted),
 	)
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }
 
 // commandToLeave frees the workload's pods from the other budget, or is "" where that is not safe.

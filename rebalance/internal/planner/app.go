@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/topology"
@@ -75,8 +76,8 @@ func (p *planner) criticalApps(matters func(*cluster.Workload) bool) (apps []*ap
 func byDanger(a, b *app) int {
 	return cmp.Or(
 		a.abandonedAt.Compare(b.abandonedAt),
-		trueFirst(a.layout.OnOneNode(), b.layout.OnOneNode()),
-		trueFirst(a.majorityIsAtRisk(), b.majorityIsAtRisk()),
+		compare.TrueFirst(a.layout.OnOneNode(), b.layout.OnOneNode()),
+		compare.TrueFirst(a.majorityIsAtRisk(), b.majorityIsAtRisk()),
 		cmp.Compare(b.priority, a.priority),
 		cluster.CompareWorkloads(a.First().Ref, b.First().Ref),
 	)

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/topology"
 	"github.com/respread/respread/state"
@@ -89,10 +90,10 @@ func (r rating) isLastResort() bool { return r.sacrifice != "" }
 // compareRatings puts the better of two acceptable ratings first.
 func compareRatings(a, b rating) int {
 	return cmp.Or(
-		trueFirst(!a.leavesZone, !b.leavesZone),
+		compare.TrueFirst(!a.leavesZone, !b.leavesZone),
 		cmp.Compare(a.replicasOnNode, b.replicasOnNode),
-		trueFirst(!a.isLastResort(), !b.isLastResort()),
-		trueFirst(!a.unlabelled, !b.unlabelled),
+		compare.TrueFirst(!a.isLastResort(), !b.isLastResort()),
+		compare.TrueFirst(!a.unlabelled, !b.unlabelled),
 		cmp.Compare(b.score, a.score),
 	)
 }
@@ -110,16 +111,5 @@ func rateByNeighbours(move relocation) rating {
 		replicasOnNode: neighbours.OnNode,
 		unlabelled:     neighbours.Unlabelled,
 		score:          -neighbours.InDomains,
-	}
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
+	"github.com/respread/respread/rebalance/internal/compare"
 )
 
 // victimsOn returns a node's replicas in the order in which they should go:
@@ -39,7 +40,7 @@ func (p *planner) victimsOn(a *app, host *cluster.Host) []cluster.Replica {
 // compareCost puts first the pod whose restart hurts less: one that holds no Lease, then the lowest deletion cost that respread did not set.
 func (p *planner) compareCost(a, b *cluster.Pod) int {
 	return cmp.Or(
-		trueFirst(!p.Cluster.Leads(a, p.Now), !p.Cluster.Leads(b, p.Now)),
+		compare.TrueFirst(!p.Cluster.Leads(a, p.Now), !p.Cluster.Leads(b, p.Now)),
 		cmp.Compare(a.DeletionCost.Wish(), b.DeletionCost.Wish()),
 	)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/state"
 )
@@ -76,9 +77,9 @@ func controllersOrder(w *cluster.Workload) func(a, b *cluster.Pod) int {
 	}
 	return func(a, b *cluster.Pod) int {
 		return cmp.Or(
-			trueFirst(a.Node != "", b.Node != ""),
-			trueFirst(!a.Starting, !b.Starting),
-			trueFirst(a.Ready, b.Ready),
+			compare.TrueFirst(a.Node != "", b.Node != ""),
+			compare.TrueFirst(!a.Starting, !b.Starting),
+			compare.TrueFirst(a.Ready, b.Ready),
 			cmp.Compare(b.DeletionCost.Value, a.DeletionCost.Value),
 			cmp.Compare(onNode[a.Node], onNode[b.Node]),
 		)

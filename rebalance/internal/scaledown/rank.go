@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
 )
 
 // ranked is a replica in its place.
@@ -107,9 +108,9 @@ func (r *ranking) compare(a, b *replica) int {
 		}
 	}
 	if !r.hasOnDemand && a.isOnDemand() != b.isOnDemand() {
-		return trueFirst(a.isOnDemand(), b.isOnDemand())
+		return compare.TrueFirst(a.isOnDemand(), b.isOnDemand())
 	}
-	return trueFirst(a.leads, b.leads)
+	return compare.TrueFirst(a.leads, b.leads)
 }
 
 func (r *ranking) keep(next ranked) {
@@ -119,17 +120,6 @@ func (r *ranking) keep(next ranked) {
 	}
 	if next.isOnDemand() {
 		r.hasOnDemand = true
-	}
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
 	}
 }
 
