@@ -149,7 +149,7 @@ func (d *drain) run(ctx context.Context) error {
 	presence := &presence{client: d.client, log: d.Log, nodes: d.Nodes}
 
 	err := d.work(working, presence)
-	if ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil {
 		err = whyStopped(ctx)
 	}
 
