@@ -50,6 +50,8 @@ func Run(ctx context.Context, journals journal.Store) error {
 	if j, _ := c.Read(ctx); j.Move != nil && j.Move.Gated && j.Move.Strategy == state.Evict {
 		_ = c.mover.TakeOver(j.Move, eviction.AnyOtherNode{}).Interrupt(ctx)
 	}
+	// This comes last, since a leader would start on the released pods as soon as an annotation is gone.
+	defer c.removeDrainAnnotations(ctx)
 	return errors.Join(
 		retry.Briefly(ctx, func() error { return c.mover.Sweep(ctx) }),
 		retry.Briefly(ctx, func() error { return c.settleAll(ctx) }),

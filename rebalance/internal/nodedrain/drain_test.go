@@ -9,12 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/client-go/kubernetes"
 
 	"github.com/respread/respread/rebalance/internal/apitest"
+	"github.com/respread/respread/rebalance/internal/cleanup"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
-	"github.com/respread/respread/rebalance/internal/journal"
 	"github.com/respread/respread/state"
 )
 
@@ -53,7 +52,7 @@ func TestOnePodOfAWorkloadMovesAtATime(t *testing.T) {
 func TestMovesGoIntoAJournalThatIsThere(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		c := w.newCommand()
-		store := journal.Store{Client: kubernetes.NewForConfigOrDie(w.Connect().Config()), Namespace: c.LockNamespace, Log: c.Log}
+		store := c.journals()
 		if _, err := store.Change(w.t.Context(), func(j *state.Journal) { j.Leader = "gone" }); err != nil {
 			w.t.Fatal(err)
 		}
@@ -242,6 +241,22 @@ func TestTheNextDrainSettlesWhatAKilledOneLeft(t *testing.T) {
 		lift()
 		next.succeeds().expectHistory("a surge spread", "b surge abandoned", "b surge spread")
 		w.expectPods("a n2", "b n2")
+		w.expectNodeMarks("n1 cordoned")
+	})
+}
+
+func TestCleanupLeavesNothingOfAKilledDrainButTheCordon(t *testing.T) {
+	inWorld(t, soleReplicas("web"), func(w *world) {
+		w.KeepUnready("web")
+		c := w.newCommand().startFor(midStartUp)
+		c.kill()
+		w.expectNodeMarks("n1 cordoned", "n1 annotated")
+
+		if err := cleanup.Run(w.t.Context(), c.journals()); err != nil {
+			w.t.Fatal(err)
+		}
+		time.Sleep(2 * apitest.ShutDown)
+		w.expectPods("web n1")
 		w.expectNodeMarks("n1 cordoned")
 	})
 }

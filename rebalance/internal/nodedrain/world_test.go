@@ -14,10 +14,12 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
 	"github.com/respread/respread/rebalance/internal/apitest"
 	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/internal/journal"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/state"
 )
@@ -126,6 +128,12 @@ func (c *command) failsWith(phrases ...string) *command {
 		}
 	}
 	return c
+}
+
+// journals has a connection of its own, which no fault of the command's breaks.
+func (c *command) journals() journal.Store {
+	client := kubernetes.NewForConfigOrDie(c.world.Connect().Config())
+	return journal.Store{Client: client, Namespace: c.LockNamespace, Log: c.Log}
 }
 
 // kill ends the drain so that nothing more of it reaches the server.
