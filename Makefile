@@ -83,8 +83,8 @@ landings: ## Count where replacements land with taints and with the gate, on CLU
 scale-down: ## Scale down LAYOUTS random layouts, and play an autoscaler's day, with and without deletion costs, from SEED
 	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./scenarios -run 'RandomScaleDowns|AnAutoscalersDay' -layouts=$(or $(LAYOUTS),200) -scaling-seed=$(or $(SEED),1)
 
-soak: ## Kill respread on both sides of each act of a move, and inject FAULTS random faults and EVENTS random events from SEED
-	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./faults -run 'Kill|Soak' -both-sides -faults=$(or $(FAULTS),200) -events=$(or $(EVENTS),200) -seed=$(or $(SEED),1)
+soak: ## Kill respread on both sides of each act of a move, and inject FAULTS random faults and EVENTS random events, and cut DRAINS drains short, from SEED
+	cd e2e && $(GO_TEST) -count=1 -timeout=0 -v ./faults -run 'Kill|Soak' -both-sides -faults=$(or $(FAULTS),200) -events=$(or $(EVENTS),200) -drains=$(or $(DRAINS),40) -seed=$(or $(SEED),1)
 
 bench: ## Measure memory and CPU; set NODES, ROWS, PEER (a descheduler), ETCD or BENCH_FLAGS (try -h)
 	@cd e2e && go run ./cmd/bench -nodes=$(or $(NODES),1000) $(if $(ROWS),-rows='$(ROWS)') \

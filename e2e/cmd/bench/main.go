@@ -43,6 +43,7 @@ type row struct {
 var rows = []row{
 	{"pass", (*bench).pass}, {"stacked", (*bench).stacked}, {"what-if", (*bench).whatIf}, {"reaction", (*bench).reaction}, {"churn", (*bench).churn},
 	{"scale", (*bench).scale}, {"idle", (*bench).idle}, {"large", (*bench).large}, {"dump", (*bench).dump}, {"shapes", (*bench).shapes},
+	{"drain", (*bench).drain},
 }
 
 func main() {
