@@ -16,6 +16,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/respread/respread/e2e/internal/cluster"
 	"github.com/respread/respread/e2e/internal/respread"
@@ -24,12 +25,12 @@ import (
 
 const loopback = "127.0.0.1"
 
-// Webhook is the chart's webhook on evictions, with the chart's certificate. Its Service leads to one process on loopback.
+// Webhook is the chart's webhook on evictions, with one process on loopback in place of its Service.
 type Webhook struct {
 	cluster *Cluster
 	certDir string
 	config  *registrationv1.ValidatingWebhookConfiguration
-	service *corev1.Service
+	path    string
 
 	processes []*respread.Process
 }
@@ -37,19 +38,19 @@ type Webhook struct {
 // Replica is a respread that serves the webhook.
 type Replica struct {
 	*respread.Process
-	port int32
+	address string
 }
 
 // StartWebhook starts `respread run` with the webhook, and returns once it leads and reviews every eviction. Stop the Webhook afterwards.
 func (c *Cluster) StartWebhook(ctx context.Context, flags ...string) (*Webhook, Replica, error) {
-	w, err := c.renderWebhook(ctx)
+	w, err := c.newWebhook(ctx)
 	if err != nil {
 		return nil, Replica{}, err
 	}
 	leader, err := w.StartReplica(ctx, flags...)
 	if err == nil {
-		w.config.Webhooks[0].ClientConfig.Service.Port = &leader.port
-		err = cluster.Create(ctx, c.Client(), w.service, w.config)
+		w.point(w.config, leader)
+		err = cluster.Create(ctx, c.Client(), w.config)
 	}
 	if err == nil {
 		err = w.RouteTo(ctx, leader)
@@ -63,7 +64,28 @@ func (c *Cluster) StartWebhook(ctx context.Context, flags ...string) (*Webhook, 
 	return w, leader, nil
 }
 
-func (c *Cluster) renderWebhook(ctx context.Context) (*Webhook, error) {
+func (c *Cluster) newWebhook(ctx context.Context) (*Webhook, error) {
+	config, err := c.renderWebhook(ctx)
+	if err != nil {
+		return nil, err
+	}
+	certificate, key, err := cert.GenerateSelfSignedCertKey(loopback, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	certDir, err := os.MkdirTemp(c.Dir, "certificate")
+	if err != nil {
+		return nil, err
+	}
+	config.Webhooks[0].ClientConfig.CABundle = certificate
+	w := &Webhook{cluster: c, certDir: certDir, config: config, path: *config.Webhooks[0].ClientConfig.Service.Path}
+	return w, errors.Join(
+		os.WriteFile(filepath.Join(certDir, corev1.TLSCertKey), certificate, 0o600),
+		os.WriteFile(filepath.Join(certDir, corev1.TLSPrivateKeyKey), key, 0o600),
+	)
+}
+
+func (c *Cluster) renderWebhook(ctx context.Context) (*registrationv1.ValidatingWebhookConfiguration, error) {
 	root, err := respread.Root()
 	if err != nil {
 		return nil, err
@@ -74,33 +96,21 @@ func (c *Cluster) renderWebhook(ctx context.Context) (*Webhook, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Webhook{cluster: c}
-	var secret *corev1.Secret
 	for document := range bytes.SplitSeq(rendered, []byte("\n---\n")) {
 		object, _, err := scheme.Codecs.UniversalDeserializer().Decode(document, nil, nil)
 		if err != nil {
 			return nil, fmt.Errorf("decode the chart's webhook: %w", err)
 		}
-		switch object := object.(type) {
-		case *corev1.Secret:
-			secret = object
-		case *corev1.Service:
-			w.service = object
-			w.service.Spec = corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: loopback}
-		case *registrationv1.ValidatingWebhookConfiguration:
-			w.config = object
+		if config, found := object.(*registrationv1.ValidatingWebhookConfiguration); found {
+			return config, nil
 		}
 	}
-	w.certDir, err = os.MkdirTemp(c.Dir, "certificate")
-	if err != nil {
-		return nil, err
-	}
-	for name, content := range secret.Data {
-		if err := os.WriteFile(filepath.Join(w.certDir, name), content, 0o600); err != nil {
-			return nil, err
-		}
-	}
-	return w, nil
+	return nil, errors.New("the chart has no ValidatingWebhookConfiguration")
+}
+
+func (w *Webhook) point(config *registrationv1.ValidatingWebhookConfiguration, at Replica) {
+	config.Webhooks[0].ClientConfig.Service = nil
+	config.Webhooks[0].ClientConfig.URL = new("https://" + at.address + w.path)
 }
 
 // StartReplica starts one more `respread run`, which gets no reviews until RouteTo.
@@ -109,13 +119,14 @@ func (w *Webhook) StartReplica(ctx context.Context, flags ...string) (Replica, e
 	if err != nil {
 		return Replica{}, err
 	}
-	args := []string{"run", "--webhook-listen=" + net.JoinHostPort(loopback, strconv.Itoa(port)), "--webhook-cert-dir=" + w.certDir}
+	address := net.JoinHostPort(loopback, strconv.Itoa(port))
+	args := []string{"run", "--webhook-listen=" + address, "--webhook-cert-dir=" + w.certDir}
 	process, err := w.cluster.Command().Start(ctx, append(args, flags...)...)
 	if err != nil {
 		return Replica{}, err
 	}
 	w.processes = append(w.processes, process)
-	replica := Replica{Process: process, port: int32(port)}
+	replica := Replica{Process: process, address: address}
 	_, err = process.Await(ctx, "the webhook follows the cluster", nil)
 	return replica, err
 }
@@ -127,7 +138,7 @@ func (w *Webhook) RouteTo(ctx context.Context, replica Replica) error {
 	if err != nil {
 		return err
 	}
-	config.Webhooks[0].ClientConfig.Service.Port = &replica.port
+	w.point(config, replica)
 	if _, err := configs.Update(ctx, config, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
@@ -155,8 +166,7 @@ func (w *Webhook) awaitLeader(ctx context.Context) error {
 
 // Stop removes the webhook, and kills its processes.
 func (w *Webhook) Stop(ctx context.Context) error {
-	client := w.cluster.Client()
-	err := errors.Join(cluster.Delete(ctx, client, w.config), cluster.Delete(ctx, client, w.service))
+	err := cluster.Delete(ctx, w.cluster.Client(), w.config)
 	for _, process := range w.processes {
 		process.Kill()
 	}
