@@ -31,8 +31,9 @@ func notCritical() (*clustertest.Cluster, state.Workload) {
 	return c, workload
 }
 
-func (w *world) requestToMove(pod, to string) state.Request {
+func (w *world) requestToMove(to string) state.Request {
 	w.t.Helper()
+	const pod = "web-0"
 	for _, found := range apitest.List[*corev1.Pod](w.Server) {
 		if found.Name == pod {
 			workload := state.Workload{Kind: "Deployment", Namespace: found.Namespace, Name: found.Labels["app"]}
@@ -110,7 +111,7 @@ func TestTheLeaderAnswersWithItsOwnHold(t *testing.T) {
 
 				_, err := w.askToSpread(web)
 				w.expectError(err, want)
-				err = w.newRespreadWithUsualLease().startMove(w.requestToMove("web-0", "")).awaitExit()
+				err = w.newRespreadWithUsualLease().startMove(w.requestToMove("")).awaitExit()
 				w.expectError(err, want)
 
 				w.resume()
@@ -126,7 +127,7 @@ func TestMoveTakesAFreeLeaseAndMovesNothingElse(t *testing.T) {
 	c := coLocated("api", "web")
 	c.Node("n3", "")
 	inWorld(t, c, func(w *world) {
-		mover := w.newRespreadWithUsualLease().startMove(w.requestToMove("web-0", "n3"))
+		mover := w.newRespreadWithUsualLease().startMove(w.requestToMove("n3"))
 		w.must(mover.awaitExit())
 		w.expectPods("web", "n1", "n3")
 		w.expectPods("api", "n1", "n1")
@@ -143,7 +144,7 @@ func TestARequestWaitsForTheMoveInFlightAndThePause(t *testing.T) {
 		letStart := w.KeepUnready("api")
 		leader := w.newRespreadWithUsualLease().start()
 		w.pass(time.Second)
-		mover := w.newRespreadWithUsualLease().startMove(w.requestToMove("web-0", "n3"))
+		mover := w.newRespreadWithUsualLease().startMove(w.requestToMove("n3"))
 		w.pass(3 * time.Minute)
 		w.expectPods("web", "n1")
 
@@ -172,7 +173,7 @@ func TestARequestWhoseSenderHasGoneIsNeverServed(t *testing.T) {
 				letStart := w.KeepUnready("api")
 				w.newRespreadWithUsualLease().start()
 				w.pass(time.Second)
-				mover := w.newRespreadWithUsualLease().startMove(w.requestToMove("web-0", ""))
+				mover := w.newRespreadWithUsualLease().startMove(w.requestToMove(""))
 				w.pass(time.Minute)
 				end(mover)
 				mover.cancel()
@@ -190,7 +191,7 @@ func TestARequestWhoseSenderHasGoneIsNeverServed(t *testing.T) {
 func TestANewLeaderServesNoRequestThatItOnlyFinds(t *testing.T) {
 	c, _ := notCritical()
 	inWorld(t, c, func(w *world) {
-		request := w.requestToMove("web-0", "")
+		request := w.requestToMove("")
 		request.ID = "left-behind"
 		request.Renewals = 7
 		w.changeJournal(func(j *state.Journal) { j.Requests = []state.Request{request} })
@@ -208,7 +209,7 @@ func TestTheSenderServesItsOwnRequestOnceTheLeaderHasGone(t *testing.T) {
 		w.KeepUnready("api")
 		leader := w.newRespreadWithUsualLease().start()
 		w.pass(time.Second)
-		mover := w.newRespreadWithUsualLease().startMove(w.requestToMove("web-0", ""))
+		mover := w.newRespreadWithUsualLease().startMove(w.requestToMove(""))
 		w.pass(time.Minute)
 		leader.stop()
 		w.must(mover.awaitExit())
@@ -236,7 +237,7 @@ func TestTheSenderLearnsOfAMoveThatFails(t *testing.T) {
 	inWorld(t, c, func(w *world) {
 		w.KeepUnready("web")
 		w.newRespreadWithUsualLease().start()
-		err := w.newRespreadWithUsualLease().startMove(w.requestToMove("web-0", "")).awaitExit()
+		err := w.newRespreadWithUsualLease().startMove(w.requestToMove("")).awaitExit()
 		w.expectError(err, "the move of pod web-0 failed")
 		w.expectMoves("web abandoned")
 		w.expectPods("web", "n1", "n1")
@@ -246,7 +247,7 @@ func TestTheSenderLearnsOfAMoveThatFails(t *testing.T) {
 func TestARequestIsForOnePodAndNotItsName(t *testing.T) {
 	c, _ := notCritical()
 	inWorld(t, c, func(w *world) {
-		request := w.requestToMove("web-0", "")
+		request := w.requestToMove("")
 		request.PodUID = "an-earlier-pod"
 		mover := w.newRespreadWithUsualLease().startMove(request)
 		w.expectError(mover.awaitExit(), "web-0")

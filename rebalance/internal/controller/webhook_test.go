@@ -45,9 +45,9 @@ func (w *world) startWebhook() *respread {
 	return r
 }
 
-func (w *world) setCordon(name string, cordoned bool) {
+func (w *world) setCordonOfN1(cordoned bool) {
 	for _, node := range apitest.List[*corev1.Node](w.Server) {
-		if node.Name == name {
+		if node.Name == "n1" {
 			node.Spec.Unschedulable = cordoned
 			w.Put(node)
 		}
@@ -91,10 +91,10 @@ func (r *respread) expectHeld(pods ...string) {
 	}
 }
 
-func (r *respread) expectAdmitted(pod string) {
+func (r *respread) expectWeb0Admitted() {
 	r.world.t.Helper()
-	if r.holds(pod) {
-		r.world.t.Fatalf("the eviction of %s was held", pod)
+	if r.holds("web-0") {
+		r.world.t.Fatal("the eviction of web-0 was held")
 	}
 }
 
@@ -121,9 +121,9 @@ func TestAStandbyHoldsAnEvictionAndTheLeaderSurges(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		leader := w.startWebhook()
 		standby := w.startWebhook()
-		standby.expectAdmitted("web-0")
+		standby.expectWeb0Admitted()
 
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		standby.expectHeld("web-0")
 		w.pass(apitest.StartUp / 2)
 		w.expectPods("web", "n1 released", "n2")
@@ -156,7 +156,7 @@ func TestManyEvictionsShareWritesAndSurgeSideBySide(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 			return nil
 		})
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		var drain sync.WaitGroup
 		for _, app := range apps {
 			drain.Go(func() { standby.holds(app + "-0") })
@@ -193,14 +193,14 @@ func TestTheHoldCountsAcrossProcesses(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		leader := w.startWebhook()
 		w.KeepUnready("web")
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		leader.expectHeld("web-0")
 		w.pass(leader.Webhook.Hold - 2*time.Second)
 		newcomer := w.startWebhook()
 		newcomer.expectHeld("web-0")
 		w.pass(time.Second)
-		newcomer.expectAdmitted("web-0")
-		leader.expectAdmitted("web-0")
+		newcomer.expectWeb0Admitted()
+		leader.expectWeb0Admitted()
 
 		w.evictAsOthersDo("web-0")
 		w.pass(5 * time.Second)
@@ -213,7 +213,7 @@ func TestADrainerThatEvictsFirstFinishesTheSurge(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		r := w.startWebhook()
 		lift := w.KeepUnready("web")
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		r.expectHeld("web-0")
 		w.pass(2 * apitest.StartUp)
 		lift()
@@ -228,19 +228,19 @@ func TestARefusedSurgeEndsTheHoldAndEvictsNothing(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		r := w.startWebhook()
 		lift := r.api.Fail(patchingPods, apitest.ErrForbidden)
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		r.expectHeld("web-0")
 		w.pass(2 * time.Second)
-		r.expectAdmitted("web-0")
+		r.expectWeb0Admitted()
 		w.expectHeldEvictions("web-0 surge-failed")
 		w.expectPods("web", "n1")
 		r.expectSeries(`respread_evictions_given_up_total{cause="surge-failed"} 1`)
 
 		// The next drain of the node starts afresh.
 		lift()
-		w.setCordon("n1", false)
+		w.setCordonOfN1(false)
 		w.pass(time.Second)
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		r.expectHeld("web-0")
 		w.pass(2 * apitest.StartUp)
 		w.expectPods("web", "n2")
@@ -253,10 +253,10 @@ func TestALeaderThatCannotSurgeEndsTheHold(t *testing.T) {
 		leader.Policy.Strategy = state.Evict
 		leader.start()
 		standby := w.startWebhook()
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		standby.expectHeld("web-0")
 		w.pass(time.Second)
-		standby.expectAdmitted("web-0")
+		standby.expectWeb0Admitted()
 		w.expectHeldEvictions("web-0 no-surge")
 		leader.expectNothingTouched()
 	})
@@ -267,10 +267,10 @@ func TestAnEvictionThatCannotBeHandedOverIsAdmittedNextTime(t *testing.T) {
 		w.startWebhook()
 		standby := w.startWebhook()
 		standby.api.Fail(journaling, apitest.ErrForbidden)
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		standby.expectHeld("web-0")
 		w.pass(time.Second)
-		standby.expectAdmitted("web-0")
+		standby.expectWeb0Admitted()
 	})
 }
 
@@ -287,7 +287,7 @@ func TestDryRunsAndOwnEvictionsAreAdmittedAndStartNothing(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, soleReplicas("web"), func(w *world) {
 				r := w.startWebhook()
-				w.setCordon("n1", true)
+				w.setCordonOfN1(true)
 				if r.holds("web-0", edit) {
 					t.Error("the eviction was held")
 				}
@@ -327,9 +327,9 @@ func TestWithNobodyToSurgeEvictionsAreAdmitted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, soleReplicas("web"), func(w *world) {
 				r := start(w)
-				w.setCordon("n1", true)
+				w.setCordonOfN1(true)
 				w.pass(time.Second)
-				r.expectAdmitted("web-0")
+				r.expectWeb0Admitted()
 			})
 		})
 	}
@@ -339,7 +339,7 @@ func TestACordonThatNoWatchHasBroughtCounts(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		r := w.startWebhook()
 		r.api.Silence(apitest.Is("watch", "nodes"))
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		r.expectHeld("web-0")
 		w.pass(2 * apitest.StartUp)
 		w.expectPods("web", "n2")
@@ -349,7 +349,7 @@ func TestACordonThatNoWatchHasBroughtCounts(t *testing.T) {
 func TestAStoppedLeaderHandsBackAndTheNextSurgesAgain(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		first := w.startWebhook()
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		first.expectHeld("web-0")
 		w.pass(2 * time.Second)
 		first.stop()
@@ -369,7 +369,7 @@ func TestANewLeaderFinishesTheDrainMovesOfADeadOne(t *testing.T) {
 			inWorld(t, soleReplicas("a", "b"), func(w *world) {
 				first := w.startWebhook()
 				lift := w.KeepUnready("a")
-				w.setCordon("n1", true)
+				w.setCordonOfN1(true)
 				first.expectHeld("a-0", "b-0")
 				w.pass(2 * time.Second)
 				first.api.Fail(apitest.Any, apitest.ErrForbidden)
@@ -404,7 +404,7 @@ func TestADrainRunsBesideTheLeadersOwnMoveAndDelaysTheNext(t *testing.T) {
 		r := w.newRespreadWithWebhook()
 		r.Pause = 0
 		r.start()
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		w.pass(5 * time.Second)
 		r.expectHeld("web-0")
 		w.pass(5 * time.Second)
@@ -430,7 +430,7 @@ func TestTheLeadersOwnPodGoesLast(t *testing.T) {
 	c.Deployment("respread", "n1").Pods[0].Name = host
 	inWorld(t, c, func(w *world) {
 		r := w.startWebhook()
-		w.setCordon("n1", true)
+		w.setCordonOfN1(true)
 		r.expectHeld(host)
 		w.pass(time.Second)
 		r.expectHeld("web-0")

@@ -94,13 +94,13 @@ func (l *leftovers) takeOverPods(ctx context.Context, in planner.Input) []state.
 		}
 		l.tries[pod.UID]++
 		if err != nil {
-			l.moves.Mover.Log.Warn("could not look at a released pod", "pod", pod.Key.String(), "error", err)
+			l.moves.Mover.Log.Warn("could not look at a released pod", "pod", pod.String(), "error", err)
 			continue
 		}
 		if slices.Contains(l.nodes, pod.Node) {
 			move.Purpose = state.ForDrain
 		}
-		l.moves.Mover.Log.Info("settling a pod that an earlier surge left released", "pod", pod.Key.String())
+		l.moves.Mover.Log.Info("settling a pod that an earlier surge left released", "pod", pod.String())
 		l.moves.TakeOver(ctx, *move)
 		started = append(started, *move)
 	}

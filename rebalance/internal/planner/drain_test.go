@@ -247,7 +247,7 @@ func TestADrainCountsRoomForAllItsMoves(t *testing.T) {
 }
 
 func TestADrainCountsAMoveInFlightOnceAtEachStage(t *testing.T) {
-	release := func(c *clustertest.Cluster, a *clustertest.Workload) *corev1.Pod {
+	release := func(a *clustertest.Workload) *corev1.Pod {
 		old, replacement := a.Pods[0], a.Pods[0].DeepCopy()
 		old.Labels = map[string]string{"app": "a", state.ReleasedLabel: "abc"}
 		old.OwnerReferences = []metav1.OwnerReference{controlledBy(a.Deployment)}
@@ -256,14 +256,14 @@ func TestADrainCountsAMoveInFlightOnceAtEachStage(t *testing.T) {
 	}
 	for name, stage := range map[string]func(*clustertest.Cluster, *clustertest.Workload){
 		"planned":  func(*clustertest.Cluster, *clustertest.Workload) {},
-		"released": func(c *clustertest.Cluster, a *clustertest.Workload) { release(c, a) },
+		"released": func(_ *clustertest.Cluster, a *clustertest.Workload) { release(a) },
 		"created": func(c *clustertest.Cluster, a *clustertest.Workload) {
-			replacement := release(c, a)
+			replacement := release(a)
 			replacement.Spec.NodeName = ""
 			c.Add(replacement)
 		},
 		"bound": func(c *clustertest.Cluster, a *clustertest.Workload) {
-			replacement := release(c, a)
+			replacement := release(a)
 			replacement.Spec.NodeName = "n2"
 			c.Add(replacement)
 		},

@@ -16,8 +16,11 @@ type Mask struct {
 // Fields has, by number, Keep, Skip, or the mask for a message.
 type Fields []*Mask
 
-// Keep and Skip are the masks for all of a field and for none of it.
-var Keep, Skip = &Mask{}, &Mask{}
+// The masks for all of a field and for none of it.
+var (
+	Keep = &Mask{}
+	Skip = &Mask{}
+)
 
 // Except returns a mask that keeps the fields that are not named.
 func Except(f Fields) *Mask { return &Mask{fields: f} }
