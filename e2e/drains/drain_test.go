@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -21,9 +22,13 @@ import (
 	"github.com/respread/respread/e2e/internal/scenario"
 )
 
-// drain does what kubectl drain does, but knows when nothing more will happen, and so needs no timeout.
+// retryDelay is the wait before an eviction that the webhook has held is tried again.
+const retryDelay = 300 * time.Millisecond
+
+// drain empties nodes, and finds out what came of it.
 type drain struct {
 	*scenario.World
+	with      drainer
 	nodes     []string
 	workloads []cluster.Workload
 	jobs      []job
@@ -33,8 +38,27 @@ type drain struct {
 	elsewhere sets.Set[types.UID]
 }
 
-func (d *drain) run() outcome {
+func (d *drain) run(predicted forecast) outcome {
 	d.elsewhere = sets.New[types.UID]()
+	d.cordon()
+	d.list()
+	outages := d.watchOutages()
+	if d.with != withKubectl {
+		plane.Kubelet.SetStartUp(startUp)
+	}
+	if d.with == withRespread {
+		d.runRespreadDrain(predicted)
+	} else {
+		d.evictLikeKubectl()
+	}
+	d.Eventually(func() error {
+		d.list()
+		return outages.catchUpWith(d.pods)
+	})
+	return d.outcome(outages.wentDown())
+}
+
+func (d *drain) cordon() {
 	for _, name := range d.nodes {
 		// The played plane has no node lifecycle controller to add the taint.
 		node, err := d.Client().CoreV1().Nodes().Get(d.Ctx, name, metav1.GetOptions{})
@@ -43,13 +67,24 @@ func (d *drain) run() outcome {
 		_, err = d.Client().CoreV1().Nodes().Update(d.Ctx, node, metav1.UpdateOptions{})
 		d.Must(err)
 	}
-	d.list()
-	down := sets.New[string]()
-	for d.evictAll(down) {
+}
+
+// evictLikeKubectl knows when nothing more will happen, and so needs no timeout.
+func (d *drain) evictLikeKubectl() {
+	for {
+		evicted, held := d.evictAll()
+		if !evicted && !held {
+			return
+		}
+		if held {
+			time.Sleep(retryDelay)
+		}
 		d.settle()
 	}
+}
 
-	result := outcome{Down: sets.List(down)}
+func (d *drain) outcome(down []string) outcome {
+	result := outcome{Down: down}
 	for _, pod := range d.pods {
 		d.elsewhere.Delete(pod.UID)
 		if slices.Contains(d.nodes, pod.Spec.NodeName) {
@@ -75,30 +110,29 @@ func (d *drain) run() outcome {
 	return result.sorted()
 }
 
-// evictAll tries each pod once, and reports whether any went. As on real nodes, no replacement is Ready that soon.
-func (d *drain) evictAll(down sets.Set[string]) (evicted bool) {
+// evictAll tries each pod once, and reports whether any went or was held by the webhook. As on real nodes, no replacement is Ready that soon.
+func (d *drain) evictAll() (evicted, held bool) {
 	plane.Kubelet.Hold()
 	defer plane.Kubelet.Release()
 	// kubectl evicts in parallel, and UIDs are random.
 	slices.SortFunc(d.pods, func(a, b corev1.Pod) int { return strings.Compare(string(a.UID), string(b.UID)) })
 	for _, pod := range d.pods {
-		if slices.Contains(d.nodes, pod.Spec.NodeName) {
-			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
-			err := d.Client().CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
-				SubResource("eviction").Body(eviction).MaxRetries(0).Do(d.Ctx).Error()
-			if !isRefusal(err) {
-				d.Must(err)
-				evicted = true
-			}
+		if !slices.Contains(d.nodes, pod.Spec.NodeName) {
+			continue
+		}
+		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+		err := d.Client().CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+			SubResource("eviction").Body(eviction).MaxRetries(0).Do(d.Ctx).Error()
+		switch {
+		case err == nil, apierrors.IsNotFound(err):
+			evicted = true
+		case apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "admission webhook"):
+			held = true
+		case !isRefusal(err):
+			d.Must(err)
 		}
 	}
-	d.list()
-	for _, w := range d.workloads {
-		if d.count(w, serves) == 0 {
-			down.Insert(w.Name)
-		}
-	}
-	return evicted
+	return evicted, held
 }
 
 // isRefusal reports whether an eviction failed for a budget. For two budgets on one pod, only the text says so.

@@ -28,12 +28,23 @@ const (
 type generator struct {
 	*rand.Rand
 	setup
+	// kinds and sizes are what a workload's kind and number of replicas are picked from.
+	kinds []cluster.Kind
+	sizes []int
 	// free is each node's CPU that no pod requests yet, in thousandths.
 	free map[*corev1.Node]int64
 }
 
-func generate(seed uint64) setup {
+func generate(seed uint64, with drainer) setup {
 	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), free: map[*corev1.Node]int64{}}
+	g.with = with
+	g.kinds = []cluster.Kind{cluster.Deployment, cluster.ReplicaSet, cluster.ReplicaSet, cluster.StatefulSet, operator.Rollout}
+	g.sizes = []int{2, 2, 3, 3, 4}
+	// respread changes most for Deployments, which alone can surge, and for sole replicas.
+	if with != withKubectl {
+		g.kinds = append(g.kinds, slices.Repeat([]cluster.Kind{cluster.Deployment}, 7)...)
+		g.sizes = append(g.sizes, 1, 1, 1)
+	}
 	zones := []string{"a", "b", "c"}[:1+g.IntN(3)]
 	for i := range 3 + g.IntN(5) {
 		node := cluster.Node(fmt.Sprint("n", i+1), cluster.InZone(zones[i%len(zones)]),
@@ -83,7 +94,7 @@ func (d *draft) only(key string, values ...string) {
 func (g *generator) addWorkload(name string) {
 	cpu := pick[int64](g, 100, 200, 300, 500, 500, 800, 1200)
 	d := &draft{
-		Workload: cluster.Workload{Name: name, Kind: pick(g, cluster.Deployment, cluster.ReplicaSet, cluster.ReplicaSet, cluster.StatefulSet, operator.Rollout)},
+		Workload: cluster.Workload{Name: name, Kind: pick(g, g.kinds...)},
 		allowed:  slices.Clone(g.nodes),
 		options: []cluster.PodOption{
 			cluster.Requests(corev1.ResourceCPU, fmt.Sprint(cpu, "m")),
@@ -101,7 +112,7 @@ func (g *generator) addWorkload(name string) {
 	}
 
 	var on []string
-	for range pick(g, 2, 2, 3, 3, 4) {
+	for range pick(g, g.sizes...) {
 		d.allowed = slices.DeleteFunc(d.allowed, func(node *corev1.Node) bool { return g.free[node] < cpu })
 		if len(d.allowed) == 0 {
 			break

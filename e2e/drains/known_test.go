@@ -62,7 +62,7 @@ func TestKnownDrains(t *testing.T) {
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			predicted, actual := compare(t, setup{nodes: c.nodes, workloads: c.workloads, jobs: c.jobs, budgets: c.budgets, drained: []string{"n1"}})
+			predicted, actual := compare(t, setup{nodes: c.nodes, workloads: c.workloads, jobs: c.jobs, budgets: c.budgets, drained: []string{"n1"}, with: withKubectl})
 			same := []cmp.Option{cmpopts.EquateEmpty(), cmp.Comparer(func(a, b string) bool { return a == b || c.anyOf })}
 			if diff := cmp.Diff(c.want, actual, same...); diff != "" {
 				t.Errorf("the real drain (-want +got):\n%s", diff)

@@ -43,6 +43,7 @@ type setup struct {
 	// budgets are made once the pods run, so that their first status counts them all.
 	budgets []cluster.Object
 	drained []string
+	with    drainer
 }
 
 // outcome names a workload once if it goes down, a Job once if it fails, and once for each pod that is Pending or blocked.
@@ -82,17 +83,14 @@ func compare(t *testing.T, s setup) (forecast, outcome) {
 	}
 	w.Build(s.nodes, s.workloads...)
 	w.Create(s.budgets...)
-	d := &drain{World: w, nodes: s.drained, workloads: s.workloads, jobs: s.jobs}
+	d := &drain{World: w, with: s.with, nodes: s.drained, workloads: s.workloads, jobs: s.jobs}
 	d.awaitRest()
-	predicted := ask(w, s.drained)
-	return predicted, d.run()
+	predicted := ask(w, s.drained, s.with)
+	return predicted, d.run(predicted)
 }
 
-func ask(w *scenario.World, nodes []string) forecast {
-	args := []string{"what-if", "drain", "-o", "json"}
-	for _, node := range nodes {
-		args = append(args, "node/"+node)
-	}
+func ask(w *scenario.World, nodes []string, with drainer) forecast {
+	args := append([]string{"what-if", "drain", "-o", "json", "--with", string(with)}, nodes...)
 	result, err := plane.Command().Run(w.Ctx, args...)
 	w.Must(err)
 	var answer struct {
