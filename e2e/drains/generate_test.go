@@ -71,6 +71,10 @@ func generate(seed uint64, with drainer) setup {
 	if other := pick(g, g.nodes...).Name; g.percent(25) && other != g.drained[0] {
 		g.drained = append(g.drained, other)
 	}
+	// An upgrade mostly adds a node first. Without it, few of these clusters have the room that a surge needs.
+	if with != withKubectl && seed%2 == 1 {
+		g.nodes = append(g.nodes, cluster.Node("spare", cluster.InZone(pick(g, zones...)), cluster.NodeLabel(poolLabel, "blue")))
+	}
 	return g.setup
 }
 

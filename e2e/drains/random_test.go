@@ -19,7 +19,7 @@ var (
 const mostFalseAlarmsPercent, enoughClusters = 5, 100
 
 func TestRandomDrains(t *testing.T) {
-	for _, with := range []drainer{withKubectl, withRespread} {
+	for _, with := range []drainer{withKubectl, withWebhook, withRespread} {
 		t.Run(string(with), func(t *testing.T) { drainRandomClusters(t, with) })
 	}
 }

@@ -85,16 +85,24 @@ func compare(t *testing.T, s setup) (forecast, outcome) {
 	w.Create(s.budgets...)
 	d := &drain{World: w, with: s.with, nodes: s.drained, workloads: s.workloads, jobs: s.jobs}
 	d.awaitRest()
+	if s.with == withWebhook {
+		d.startWebhook()
+	}
 	predicted := ask(w, s.drained, s.with)
 	return predicted, d.run(predicted)
 }
 
 func ask(w *scenario.World, nodes []string, with drainer) forecast {
-	args := append([]string{"what-if", "drain", "-o", "json", "--with", string(with)}, nodes...)
+	args := append([]string{"what-if", "drain", "-o", "json"}, nodes...)
+	// It must find out by itself whether the webhook is installed.
+	if with == withRespread {
+		args = append(args, "--with", string(with))
+	}
 	result, err := plane.Command().Run(w.Ctx, args...)
 	w.Must(err)
 	var answer struct {
 		Safe                                  bool
+		With                                  drainer
 		Down, Pending, Blocked, Lost, Unknown []struct {
 			Workload struct{ Name string }
 			Reason   string
@@ -103,8 +111,14 @@ func ask(w *scenario.World, nodes []string, with drainer) forecast {
 	if err := json.Unmarshal([]byte(result.Stdout), &answer); err != nil || result.Exit > 1 || answer.Safe != (result.Exit == 0) {
 		w.T.Fatalf("respread exited with %d (%v):\n%s%s", result.Exit, err, result.Stdout, result.Log)
 	}
-	if requests, err := w.Requests(w.Ctx); err != nil || len(requests) > 0 {
-		w.T.Fatalf("respread wrote to the cluster (%v): %v", err, requests)
+	if answer.With != with {
+		w.T.Fatalf("the forecast is for a drain with %s, want %s", answer.With, with)
+	}
+	requests, err := w.Requests(w.Ctx)
+	w.Must(err)
+	// The webhook's leader writes under the same account.
+	if len(requests) > 0 && with != withWebhook {
+		w.T.Fatalf("respread wrote to the cluster: %v", requests)
 	}
 	f := forecast{safe: answer.Safe, unsure: len(answer.Unknown) > 0, text: result.Stdout}
 	for _, item := range answer.Down {
