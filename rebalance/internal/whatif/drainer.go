@@ -40,11 +40,15 @@ const (
 
 // startDrainer needs the nodes to be cordoned.
 func (s *simulation) startDrainer() {
+	if s.drainer == WithKubectl {
+		return
+	}
+	s.planner = planner.NewDrainOn(s.in, s.cluster)
 	if s.drainer == WithWebhook {
 		s.webhookGap = s.findWebhookGap()
 	}
-	if s.drainer != WithKubectl && !s.webhookGap.Blocks() {
-		s.planner = planner.NewDrainOn(s.in, s.cluster)
+	if s.webhookGap.Blocks() {
+		s.planner = nil
 	}
 }
 
@@ -63,18 +67,24 @@ func (s *simulation) findWebhookGap() reason.Why {
 	}
 	answers := false
 	for _, pod := range pods {
-		isDrained := s.displaced[pod] != nil
-		if isDrained && s.mayLead(pod) {
-			return webhookAdmitsAll("the drain may take respread's leader, pod " + pod.Name)
+		// The leader lets its own pod go last, so one that surges stays for as long as it is needed.
+		goesAtOnce := s.displaced[pod] != nil && !s.webhookWouldSurge(pod)
+		if goesAtOnce && s.mayLead(pod) {
+			return webhookAdmitsAll("respread's pod " + pod.Name + " may be the leader, and cannot surge")
 		}
-		if !isDrained && s.serves(pod) {
+		if !goesAtOnce && s.serves(pod) {
 			answers = true
 		}
 	}
 	if !answers {
-		return webhookAdmitsAll("respread has no Ready pod on another node")
+		return webhookAdmitsAll("respread would have no Ready pod")
 	}
 	return reason.Why{}
+}
+
+func (s *simulation) webhookWouldSurge(pod *cluster.Pod) bool {
+	cost := s.in.EvictionCost(pod)
+	return cost.LeavesShort && s.in.WebhookCovers(cost.Workload) && s.planner.WouldSurge(pod)
 }
 
 // mayLead is true of any pod once an earlier drain may have made the Lease change hands, and where the Leases are not known.

@@ -132,11 +132,16 @@ func TestAnInstalledWebhookIsTheDefault(t *testing.T) {
 			},
 			want: []string{"down web no-replica for 0", idle},
 		},
+		{name: "its own pod surges too", build: func(c *ct.Cluster) {
+			ownWebhook(c)
+			c.Deployment("respread", "n1")
+			c.Deployment("web", "n1")
+		}},
 		{
-			name: "its leader may be on the node",
+			name: "its leader may be evicted at once",
 			build: func(c *ct.Cluster) {
 				ownWebhook(c)
-				c.Deployment("respread", "n1 n2")
+				c.Deployment("respread", "n1 n2", marked("respread.io/strategy", "evict"))
 				c.Deployment("web", "n1")
 			},
 			want: []string{"down web no-replica for 0", idle},
