@@ -40,6 +40,8 @@ func TestBadInputStopsBeforeTheClusterIsContacted(t *testing.T) {
 		"run --steer false":                   `"false"`,
 		"run -n web":                          "takes no --namespace",
 		"run -n web --log-format=json":        `"level":"ERROR","msg":"failed"`,
+		"run --webhook-listen=127.0.0.1:8443": "needs --webhook-cert-dir",
+		"run --once --webhook-listen=:8443":   "does not go with --once",
 		"stats":                               "status",
 		"status -o wide":                      "not one of text, json, yaml",
 		"suspend --for=0s":                    "more than 0s",

@@ -10,12 +10,18 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/respread/respread/e2e/internal/cluster"
 	"github.com/respread/respread/e2e/internal/respread"
 	"github.com/respread/respread/e2e/internal/tools"
 )
 
 var drainFlags = []string{"--ignore-daemonsets", "--delete-emptydir-data", "--timeout=3m"}
+
+// slowToStart outlasts the time for which an evicted pod serves on. A Service with no Ready
+// pod falls back on its terminating ones, so a quicker start would hide a plain drain's outage.
+var slowToStart = cluster.Spec(func(spec *corev1.PodSpec) { spec.Containers[0].ReadinessProbe.InitialDelaySeconds = 8 })
 
 // TestDrainsUnderLoad drains every worker in turn under steady requests, in each of three ways, and counts those that fail.
 func TestDrainsUnderLoad(t *testing.T) {
@@ -62,8 +68,8 @@ func beginUnderLoad(t *testing.T) loaded {
 	t.Helper()
 	w := loaded{world: begin(t)}
 	w.Allow(10 * time.Minute)
-	sole := cluster.Workload{Name: "sole", On: "n1", Pod: cluster.With(probed, draining)}
-	trio := cluster.Workload{Name: "trio", On: "n1 n2 n3", Pod: cluster.With(probed, draining)}
+	sole := cluster.Workload{Name: "sole", On: "n1", Pod: cluster.With(probed, slowToStart, draining)}
+	trio := cluster.Workload{Name: "trio", On: "n1 n2 n3", Pod: cluster.With(probed, slowToStart, draining)}
 	w.Build(twoZones(), sole, trio)
 	w.services = []calledService{{sole, 1, w.startClient(sole)}, {trio, 3, w.startClient(trio)}}
 	return w
