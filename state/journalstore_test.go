@@ -77,8 +77,10 @@ func readFile(t testing.TB, path string) []byte {
 
 const goldenJournal = "testdata/journal-format-1.json"
 
-func TestJournalOfFormat1LosesNoField(t *testing.T) {
-	text := readFile(t, goldenJournal)
+// rewrite returns the fields of a stored journal, and those that this release writes after reading it.
+func rewrite(t *testing.T, path string) (stored, rewritten map[string]any) {
+	t.Helper()
+	text := readFile(t, path)
 	journal, err := DecodeJournal(journalConfigMap(string(text)))
 	if err != nil {
 		t.Fatal(err)
@@ -87,10 +89,14 @@ func TestJournalOfFormat1LosesNoField(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var want, got map[string]any
-	if err := errors.Join(json.Unmarshal(text, &want), json.Unmarshal([]byte(again), &got)); err != nil {
+	if err := errors.Join(json.Unmarshal(text, &stored), json.Unmarshal([]byte(again), &rewritten)); err != nil {
 		t.Fatal(err)
 	}
+	return stored, rewritten
+}
+
+func TestJournalOfFormat1LosesNoField(t *testing.T) {
+	want, got := rewrite(t, goldenJournal)
 	want["format"], want["halts"], want["suspensions"] = 2.0, []any{want["halt"]}, []any{want["suspension"]}
 	delete(want, "halt")
 	delete(want, "suspension")
@@ -100,19 +106,7 @@ func TestJournalOfFormat1LosesNoField(t *testing.T) {
 }
 
 func TestJournalOfFormat2LosesNoField(t *testing.T) {
-	text := readFile(t, "testdata/journal-format-2.json")
-	journal, err := DecodeJournal(journalConfigMap(string(text)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	again, err := encodeJournal(journal)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var want, got map[string]any
-	if err := errors.Join(json.Unmarshal(text, &want), json.Unmarshal([]byte(again), &got)); err != nil {
-		t.Fatal(err)
-	}
+	want, got := rewrite(t, "testdata/journal-format-2.json")
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
