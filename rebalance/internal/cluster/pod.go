@@ -100,9 +100,10 @@ func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
 		InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
 	p := &Pod{
-		Labels:   internLabels(pod.Labels),
-		Requests: NewResources(requests),
-		Claims:   claimsOf(pod),
+		Labels:          internLabels(pod.Labels),
+		Requests:        NewResources(requests),
+		DefaultRequests: DefaultRequestsOf(pod),
+		Claims:          claimsOf(pod),
 		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) ||
 			slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),
 	}
