@@ -11,10 +11,7 @@ const rolloutHashLabel = "rollouts-pod-template-hash"
 // TrafficTargets returns the pods to which a workload's users are sent while those pods are Ready. That
 // is its replicas and its released pods, but not a revision that is kept from users, such as a blue-green preview.
 func (s *Snapshot) TrafficTargets(w *Workload) []*Pod {
-	pods := w.Replicas
-	if w.HasSeveralRevisions() {
-		pods = s.activeReplicas(w)
-	}
+	pods := s.ActiveReplicas(w)
 	if len(w.Released) == 0 {
 		return pods
 	}
@@ -26,7 +23,11 @@ func (w *Workload) HasSeveralRevisions() bool {
 	return slices.ContainsFunc(w.Replicas, func(pod *Pod) bool { return pod.Owner != w.Replicas[0].Owner })
 }
 
-func (s *Snapshot) activeReplicas(w *Workload) []*Pod {
+// ActiveReplicas is TrafficTargets without the released pods.
+func (s *Snapshot) ActiveReplicas(w *Workload) []*Pod {
+	if !w.HasSeveralRevisions() {
+		return w.Replicas
+	}
 	service := s.Services[Key{Namespace: w.Ref.Namespace, Name: w.ActiveService}]
 	if service != nil {
 		return service.selectFrom(w.Replicas)

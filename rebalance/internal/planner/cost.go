@@ -15,7 +15,7 @@ type EvictionCost struct {
 	TakesLast bool
 }
 
-// EvictionCost reads only the pod's own workload and group, so it is cheap enough to answer an admission request.
+// EvictionCost simulates nothing, so it is cheap enough to answer an admission request.
 func (in Input) EvictionCost(pod *cluster.Pod) EvictionCost {
 	w := in.Cluster.ReleasedFrom(pod)
 	if w == nil {
@@ -26,16 +26,25 @@ func (in Input) EvictionCost(pod *cluster.Pod) EvictionCost {
 		return cost
 	}
 	inWorkload, inGroup := 0, 0
-	for other := range w.Unit().Replicas() {
-		if other.Pod == pod || !in.Cluster.Health(other.Pod).IsAvailable(other.Workload.MinReadySeconds, in.Now) {
-			continue
-		}
-		inGroup++
-		if other.Workload == w {
-			inWorkload++
+	for _, member := range w.Unit().Members {
+		others := in.availableBeside(pod, member)
+		inGroup += others
+		if member == w {
+			inWorkload = others
 		}
 	}
 	cost.LeavesShort = inWorkload < w.Desired
 	cost.TakesLast = cost.LeavesShort && inGroup == 0
 	return cost
+}
+
+// availableBeside counts the replicas of a workload that users would still reach without a pod.
+func (in Input) availableBeside(pod *cluster.Pod, w *cluster.Workload) int {
+	count := 0
+	for _, other := range in.Cluster.ActiveReplicas(w) {
+		if other != pod && in.Cluster.Health(other).IsAvailable(w.MinReadySeconds, in.Now) {
+			count++
+		}
+	}
+	return count
 }

@@ -314,6 +314,28 @@ func TestADrainWaitsForAQuotaThatAnotherSurgeFills(t *testing.T) {
 	expectSteps(t, in, drainN1(in, inFlight), "web-0", "wait quota-exceeded")
 }
 
+func TestAPreviewStandsInForNoActivePod(t *testing.T) {
+	for name, test := range map[string]struct {
+		selector  map[string]string
+		takesLast bool
+	}{
+		"the Service selects one revision": {map[string]string{"revision": "blue"}, true},
+		"it selects both":                  {map[string]string{"app": "web"}, false},
+	} {
+		c := clustertest.New("n1 n2")
+		for revision, node := range map[string]string{"blue": "n1", "green": "n2"} {
+			set := c.ReplicaSet(revision, node)
+			set.ReplicaSet.OwnerReferences = []metav1.OwnerReference{{APIVersion: "argoproj.io/v1alpha1", Kind: "Rollout", Name: "web", Controller: new(true)}}
+			set.Pods[0].Labels = map[string]string{"app": "web", "revision": revision}
+		}
+		c.Add(&corev1.Service{ObjectMeta: clustertest.Meta("web"), Spec: corev1.ServiceSpec{Selector: test.selector}})
+		in := input(c)
+		if cost := in.EvictionCost(podNamed(in, "blue-0")); cost.TakesLast != test.takesLast {
+			t.Errorf("%s: got %+v", name, cost)
+		}
+	}
+}
+
 func TestEvictionCost(t *testing.T) {
 	released := func(s situation) {
 		s.Pods[0].Labels = map[string]string{"app": "web", state.ReleasedLabel: "abc"}
