@@ -217,6 +217,12 @@ func (d *drain) forecast(ctx context.Context, pods []corev1.Pod) (whatif.Forecas
 	if err != nil {
 		return whatif.Forecast{}, err
 	}
+	// The cache has no Jobs, and the forecast must say which would fail.
+	listed, err := live.List(ctx, d.client, nil)
+	if err != nil {
+		return whatif.Forecast{}, err
+	}
+	in.Cluster = listed.Snapshot()
 	question := whatif.Question{Event: whatif.Drain, Targets: d.Nodes, With: whatif.WithRespread, Pods: sets.New[cluster.Key]()}
 	for i := range pods {
 		question.Pods.Insert(cluster.KeyOf(&pods[i]))

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cleanup"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
 )
 
@@ -85,6 +87,26 @@ func TestAVetoStopsTheDrainWithNothingChanged(t *testing.T) {
 		c.succeeds()
 		w.expectPods("other n2", "web n1")
 	})
+}
+
+func TestTheForecastKnowsWhichJobWouldFail(t *testing.T) {
+	for retries, want := range map[int32][]reason.Code{0: {"job-fails"}, 6: nil} {
+		c := soleReplicas()
+		job := &batchv1.Job{ObjectMeta: clustertest.Meta("job"), Spec: batchv1.JobSpec{BackoffLimit: &retries}}
+		c.Add(job)
+		c.Bystander("job", "n1").Pods[0].OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(job, batchv1.SchemeGroupVersion.WithKind("Job"))}
+		inWorld(t, c, func(w *world) {
+			c := w.newCommand()
+			c.DryRun = DryRunClient
+			var got []reason.Code
+			for _, problem := range c.succeeds().report.Forecast.Lost {
+				got = append(got, problem.Reason)
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("with %d retries: got %v, want %v", retries, got, want)
+			}
+		})
+	}
 }
 
 func TestAnywayEvictsThePodWithNoRoomLast(t *testing.T) {
