@@ -69,10 +69,20 @@ func TestConfigHasEverySettingWithItsDefault(t *testing.T) {
 // start runs the binary as the chart's pod would: as its account, with its arguments and its configuration file.
 func start(t *testing.T, kind string, settings []string, flags ...string) *respread.Process {
 	t.Helper()
+	return startWithJournal(t, kind, "", settings, flags...)
+}
+
+// startWithJournal lets the process find a journal, unless that is "".
+func startWithJournal(t *testing.T, kind, journal string, settings []string, flags ...string) *respread.Process {
+	t.Helper()
 	_, account := install(t, settings...)
 	out, dir := render(t, settings...), t.TempDir()
 	lockNamespace := only[rbacv1.Role](t, out, "Role").Namespace
 	must(t, cluster.Forget(t.Context(), plane(t).Client, lockNamespace))
+	if journal != "" {
+		meta := metav1.ObjectMeta{Namespace: lockNamespace, Name: "respread"}
+		must(t, cluster.Create(t.Context(), plane(t).Client, &corev1.ConfigMap{ObjectMeta: meta, Data: map[string]string{"journal": journal}}))
+	}
 	for _, path := range []string{"nodes", "namespaces/" + lockNamespace + "/configmaps?fieldSelector=metadata.name%3Drespread"} {
 		eventually(t, func() error { return request{path, http.MethodGet, "/api/v1/" + path, "", allowed}.check(t, account) })
 	}
@@ -125,10 +135,14 @@ func TestBinaryServesWhatTheChartAsksFor(t *testing.T) {
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Other", Name: "held", UID: "1", Controller: new(true)}}
 		must(t, cluster.Create(t.Context(), plane(t).Client, pod))
 	}
+	// Nor have failed starts.
+	must(t, cluster.Create(t.Context(), plane(t).Client, cluster.Workload{Namespace: "kube-system", Name: "broken"}.Objects("broken")...))
+	journal := `{"format": 2, "workloads": [{"workload": {"kind": "Deployment", "namespace": "kube-system", "name": "broken"},
+		"failedStart": {"at": "2026-01-01T00:00:00Z", "waitingFor": "its image"}}]}`
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	must(t, listener.Close())
-	process := start(t, deployment, nil, "--listen="+listener.Addr().String())
+	process := startWithJournal(t, deployment, journal, nil, "--listen="+listener.Addr().String())
 	get := func(path string) (body []byte) {
 		eventually(t, func() error {
 			response, err := http.Get("http://" + listener.Addr().String() + path)
