@@ -174,6 +174,23 @@ func TestANewPodThatNeverStartsFailsOnlyItsWorkload(t *testing.T) {
 	})
 }
 
+func TestAMemberThatDoesNotComeBackKeepsTheRestOfItsGroup(t *testing.T) {
+	c := soleReplicas()
+	inGroup := func(template *corev1.PodTemplateSpec) { template.Labels[mark.GroupKey] = "mon" }
+	for member, node := range map[string]string{"mon-a": "n1", "mon-b": "n1", "mon-c": "n2"} {
+		c.Deployment(member, node, inGroup)
+	}
+	c.Deployment("other", "n1")
+	inWorld(t, c, func(w *world) {
+		w.KeepUnready("mon-a")
+		c := w.newCommand()
+		c.Policy.Strategy = state.Evict
+		c.Parallel = 1
+		c.failsWith("mon-a-0").expectSent(evicting, "mon-a-0", "other-0")
+		c.failsWith("mon-b-0")
+	})
+}
+
 func TestAnInterruptionAndATimeoutHandEveryPodBack(t *testing.T) {
 	for want, stop := range map[string]func(*command){
 		"interrupted":              func(c *command) { c.startFor(midStartUp).interrupt() },

@@ -102,16 +102,24 @@ func (d *drain) takeEndedMoves() []state.Move {
 			pod.conclude(move, time.Now())
 		}
 		if failsWorkload(move) {
-			d.keepReplicasOf(move)
+			d.keepSiblingsOf(move)
 		}
 	}
 	d.report.Moves = append(d.report.Moves, withoutBaselines(ended)...)
 	return ended
 }
 
-func (d *drain) keepReplicasOf(failed state.Move) {
+// keepSiblingsOf fails the pods that are still waiting in a move's workload, and in that workload's group.
+func (d *drain) keepSiblingsOf(failed state.Move) {
+	unit := failed.Workload
 	for _, pod := range d.departures {
-		if pod.Workload == failed.Workload && pod.Phase == Waiting {
+		if pod.Workload == failed.Workload && pod.unit != (state.Workload{}) {
+			unit = pod.unit
+		}
+	}
+	for _, pod := range d.departures {
+		isSibling := pod.Workload == failed.Workload || pod.unit == unit
+		if isSibling && pod.Phase == Waiting {
 			pod.enter(Failed, "it stays, since the move of pod "+failed.Pod+" has failed")
 		}
 	}
