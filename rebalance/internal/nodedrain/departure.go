@@ -41,7 +41,9 @@ type departure struct {
 	unsteered bool
 	// evictionsRefused is true once its moves have run out because the Eviction API refused them.
 	evictionsRefused bool
-	notBefore        time.Time
+	// releaseRefused is true if the last of those began as a surge. Another surge would end the same way.
+	releaseRefused bool
+	notBefore      time.Time
 
 	// hold is what has kept the pod waiting since heldSince.
 	hold      hold
@@ -121,7 +123,7 @@ func (d *departure) choose(step planner.DrainStep, c circumstances) choice {
 	switch {
 	case step.Action == planner.DrainAsKubectl:
 		return evictAsKubectl
-	case step.Action == planner.DrainMove && d.evictionsRefused && step.Order.Strategy == state.Evict:
+	case step.Action == planner.DrainMove && d.wouldBeRefusedAgain(step.Order):
 		return evictAsKubectl
 	case step.Action == planner.DrainMove:
 		return startMove
@@ -138,6 +140,10 @@ func (d *departure) choose(step planner.DrainStep, c circumstances) choice {
 	default:
 		return keepWaiting
 	}
+}
+
+func (d *departure) wouldBeRefusedAgain(order *planner.Order) bool {
+	return d.evictionsRefused && (order.Strategy == state.Evict || d.releaseRefused)
 }
 
 // noteEviction takes the answer to an eviction as kubectl drain does.
@@ -203,6 +209,7 @@ func (d *departure) conclude(move state.Move, now time.Time) {
 	case move.Strategy == state.Evict && move.Outcome == state.Refused:
 		// An operator's webhook may answer 429 until it has moved the pod itself.
 		d.evictionsRefused = true
+		d.releaseRefused = move.MayEvict
 		d.enter(Waiting, move.Detail)
 	default:
 		d.enter(Failed, fmt.Sprintf("%d moves came to nothing; the last: %s", d.failedMoves, move.Detail))

@@ -227,6 +227,17 @@ func TestARefusedMoveIsTriedAFewTimes(t *testing.T) {
 	})
 }
 
+func TestASurgeThatKeepsBecomingARefusedEvictionIsLeftToKubectlsRules(t *testing.T) {
+	inWorld(t, soleReplicas("web"), func(w *world) {
+		c := w.newCommand()
+		c.api.Fail(patchingPods, apitest.ErrForbidden)
+		lift := c.api.Fail(evicting, apierrors.NewTooManyRequests("not now", 0))
+		c.startFor(time.Minute)
+		lift()
+		c.succeeds().expectHistory(slices.Repeat([]string{"web evict refused"}, maxTries)...)
+	})
+}
+
 // inNeedOfTaints has workloads whose only good node the scheduler would pass over.
 func inNeedOfTaints(apps ...string) *clustertest.Cluster {
 	c := clustertest.New("n1 n2 n3")
