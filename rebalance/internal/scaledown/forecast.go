@@ -55,7 +55,7 @@ func Ask(in planner.Input, ref state.Workload, count int) (Forecast, error) {
 
 	certain, tied := splitAt(w.Replicas, count, controllersOrder(w))
 	f.OrderIsFixed = len(tied) == 0
-	left := r.worstChoice(certain, tied, count-len(certain))
+	left := r.worstChoice(w, certain, tied, count-len(certain))
 	best := r.bestChoice(w, count)
 	f.Left = r.places(left)
 	f.Best = r.places(best)

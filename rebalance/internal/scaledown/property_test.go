@@ -146,6 +146,24 @@ func TestTheForecastIsTheWorstThatCanHappen(t *testing.T) {
 	}
 }
 
+func TestTheForecastIsTheWorstForAFurtherTopologyKey(t *testing.T) {
+	for alone, want := range map[string]string{"a1": "a2 a3", "a2": "a1 a3", "a3": "a1 a2"} {
+		f := newFixture("a1 a2 a3")
+		f.policy.TopologyKeys = []string{"rack"}
+		for _, node := range f.Nodes {
+			node.Labels["rack"] = "shared"
+		}
+		f.Nodes[alone].Labels["rack"] = "own"
+		got, err := Ask(f.input(), f.web.Ref, 2)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if left := strings.Join(nodesOf(got.Left), " "); left != want || got.Safe {
+			t.Errorf("with %s in a rack of its own, %s are left and safe is %t; want %s, and not safe", alone, left, got.Safe, want)
+		}
+	}
+}
+
 func TestForecast(t *testing.T) {
 	for _, test := range []struct {
 		name    string

@@ -5,14 +5,16 @@ import (
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/rebalance/internal/topology"
 )
 
-// zoneWeight makes any difference between zones outweigh all those between nodes.
-const zoneWeight = 1 << 24
+// domainWeight makes any difference between domains, such as zones, outweigh all those between nodes.
+const domainWeight = 1 << 24
 
 // choice is some of the tied pods. It is made of two other choices, or lists its pods.
 type choice struct {
-	// crowding sums the squares of the pods that each node and zone would have.
+	// crowding sums the squares of the pods that each node and domain would have.
 	crowding int64
 	parts    []*choice
 	pods     []*cluster.Pod
@@ -27,18 +29,35 @@ type podsAt struct {
 	tied    []*cluster.Pod
 }
 
-// worstChoice returns the certain pods with count of the tied ones: those that leave the zones, and then the nodes, most crowded.
-func (r *ranker) worstChoice(certain, tied []*cluster.Pod, count int) []*cluster.Pod {
-	zones := map[string]map[string]*podsAt{}
+// worstChoice returns the certain pods with count of the tied ones. It tries each level above the node, and takes the worst.
+func (r *ranker) worstChoice(w *cluster.Workload, certain, tied []*cluster.Pod, count int) []*cluster.Pod {
+	levels := topology.OfMember(r.cluster, w, r.Policy.TopologyKeys).Levels()
+	zones, further := levels[1], levels[2:]
+	worst := r.mostCrowdedAt(zones.Level, certain, tied, count)
+	for _, level := range further {
+		other := r.mostCrowdedAt(level.Level, certain, tied, count)
+		if !r.isAsGood(w, other, worst) {
+			worst = other
+		}
+	}
+	return worst
+}
+
+// mostCrowdedAt takes the tied pods that leave a level's domains, and then the nodes, most crowded.
+func (r *ranker) mostCrowdedAt(level *nodeset.Level, certain, tied []*cluster.Pod, count int) []*cluster.Pod {
+	domains := map[nodeset.Domain]map[string]*podsAt{}
 	nodeOf := func(pod *cluster.Pod) *podsAt {
-		place := r.placeOf(pod)
-		if zones[place.Zone] == nil {
-			zones[place.Zone] = map[string]*podsAt{}
+		domain := nodeset.Nowhere
+		if host := r.Cluster.Host(pod.Node); host != nil {
+			domain = level.Of(host)
 		}
-		if zones[place.Zone][place.Node] == nil {
-			zones[place.Zone][place.Node] = &podsAt{}
+		if domains[domain] == nil {
+			domains[domain] = map[string]*podsAt{}
 		}
-		return zones[place.Zone][place.Node]
+		if domains[domain][pod.Node] == nil {
+			domains[domain][pod.Node] = &podsAt{}
+		}
+		return domains[domain][pod.Node]
 	}
 	for _, pod := range certain {
 		nodeOf(pod).certain++
@@ -49,13 +68,13 @@ func (r *ranker) worstChoice(certain, tied []*cluster.Pod, count int) []*cluster
 	}
 
 	worst := worstChoices{{}}
-	for _, zone := range slices.Sorted(maps.Keys(zones)) {
-		worst = worst.with(worstInZone(zones[zone]))
+	for _, domain := range slices.Sorted(maps.Keys(domains)) {
+		worst = worst.with(worstInDomain(domains[domain]))
 	}
 	return worst[count].appendTo(slices.Clone(certain))
 }
 
-func worstInZone(nodes map[string]*podsAt) worstChoices {
+func worstInDomain(nodes map[string]*podsAt) worstChoices {
 	worst := worstChoices{{}}
 	certain := 0
 	for _, name := range slices.Sorted(maps.Keys(nodes)) {
@@ -68,7 +87,7 @@ func worstInZone(nodes map[string]*podsAt) worstChoices {
 		worst = worst.with(onNode)
 	}
 	for size, each := range worst {
-		each.crowding += zoneWeight * square(certain+size)
+		each.crowding += domainWeight * square(certain+size)
 	}
 	return worst
 }
