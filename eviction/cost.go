@@ -21,7 +21,7 @@ var ErrPodChanged = errors.New("the pod has changed")
 type CostChange struct {
 	Namespace, Pod string
 	UID            types.UID
-	// From is the cost that the pod must still have.
+	// From is the cost that the pod must still have. A removal asks only who set it, since the leader may have ranked the pod again.
 	From deletioncost.Cost
 	// To is the new cost. With 0, respread's cost and mark are removed, and anybody else's cost stays.
 	To int32
@@ -57,10 +57,14 @@ func (m *Mover) ChangeCost(ctx context.Context, change CostChange) error {
 
 // appliesTo judges the pod as it is now, which is nil if it is gone.
 func (c CostChange) appliesTo(pod *corev1.Pod) bool {
-	if pod == nil || pod.UID != c.UID || pod.DeletionTimestamp != nil || deletioncost.Read(pod.Annotations) != c.From {
+	if pod == nil || pod.UID != c.UID || pod.DeletionTimestamp != nil {
 		return false
 	}
-	return c.To == 0 || !isReleased(pod) && !c.From.IsForeign()
+	current := deletioncost.Read(pod.Annotations)
+	if c.To == 0 {
+		return current.SetBy == c.From.SetBy
+	}
+	return current == c.From && !current.IsForeign() && !isReleased(pod)
 }
 
 func (c CostChange) annotations() fields {

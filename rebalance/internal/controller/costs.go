@@ -221,7 +221,7 @@ func (c *costWriter) writeOne(ctx context.Context, change scaledown.Change) erro
 		c.firstCostsSince = time.Now()
 	}
 	pod := change.Pod
-	isFirstCost := !pod.DeletionCost.IsOwn()
+	isFirstCost := change.Cost != 0 && !pod.DeletionCost.IsOwn()
 	if isFirstCost && c.firstCosts[pod.UID] >= maxCostLosses {
 		return errCostsAreRemoved
 	}

@@ -8,9 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/respread/respread/eviction/deletioncost"
 	"github.com/respread/respread/rebalance/internal/apitest"
+	"github.com/respread/respread/rebalance/internal/cleanup"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/state"
 )
@@ -72,6 +74,47 @@ func TestCostsAreWrittenOnceAndRemovedWhenTurnedOff(t *testing.T) {
 		off.Policy.OrderScaleDown = false
 		w.must(off.runOnce())
 		w.expectCosts(noRanks)
+	})
+}
+
+func (w *world) expectNoCostMarks() {
+	w.t.Helper()
+	for _, pod := range apitest.List[*corev1.Pod](w.Server) {
+		if metav1.HasAnnotation(pod.ObjectMeta, deletioncost.MarkKey) {
+			w.t.Errorf("%s still has %v", pod.Name, pod.Annotations)
+		}
+	}
+}
+
+func TestTurningItOffTakesTheMarkFromAnOverwrittenCost(t *testing.T) {
+	inWorld(t, spreadOverTwoZones("web"), func(w *world) {
+		w.must(w.newRespread().runOnce())
+		w.editPod("web-1", setCostTo5)
+
+		off := w.newRespread()
+		off.Policy.OrderScaleDown = false
+		w.must(off.runOnce())
+		w.expectCosts("- 5 - -")
+		w.expectNoCostMarks()
+	})
+}
+
+func TestCleanupRemovesACostThatWasRankedAgainMeanwhile(t *testing.T) {
+	inWorld(t, spreadOverTwoZones("web"), func(w *world) {
+		w.must(w.newRespread().runOnce())
+		w.editPod("web-1", setCostTo5)
+
+		api := w.Connect()
+		api.BeforeFirst(writingCosts.With("uid-web-0"), func() {
+			w.editPod("web-0", func(pod *corev1.Pod) {
+				pod.Annotations = map[string]string{corev1.PodDeletionCost: "9950", deletioncost.MarkKey: "9950"}
+			})
+		})
+		journals := w.journals
+		journals.Client = kubernetes.NewForConfigOrDie(api.Config())
+		w.must(cleanup.Run(w.t.Context(), journals))
+		w.expectCosts("- 5 - -")
+		w.expectNoCostMarks()
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/respread/respread/eviction/deletioncost"
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
@@ -22,7 +23,7 @@ import (
 // growthPatience is how long a workload that grows is given to start all its new pods. Ranking them together takes fewer writes.
 const growthPatience = 30 * time.Second
 
-// Change is a new deletion cost for a pod. With 0, respread's cost is removed.
+// Change is a new deletion cost for a pod. With 0, respread's cost and mark are removed.
 type Change struct {
 	Pod  *cluster.Pod
 	Cost int32
@@ -79,7 +80,7 @@ func (r *ranker) changes(w *cluster.Workload) []Change {
 	case r.Exclusion(w).Blocks() || r.isBeingMoved(w):
 		return nil
 	case !IsTurnedOn(r.Input, w):
-		return removeCosts(w.Replicas)
+		return append(removeCosts(w.Replicas), removeStaleMarks(w.Replicas)...)
 	case r.optsOut(w):
 		return nil
 	case !r.Critical(w):
@@ -201,6 +202,17 @@ func removeCosts(pods []*cluster.Pod) []Change {
 	var changes []Change
 	for _, pod := range pods {
 		if pod.DeletionCost.IsOwn() {
+			changes = append(changes, Change{Pod: pod})
+		}
+	}
+	return changes
+}
+
+// removeStaleMarks is for the pods whose cost somebody has overwritten. That cost stays.
+func removeStaleMarks(pods []*cluster.Pod) []Change {
+	var changes []Change
+	for _, pod := range pods {
+		if pod.DeletionCost.SetBy == deletioncost.Overwriter {
 			changes = append(changes, Change{Pod: pod})
 		}
 	}
