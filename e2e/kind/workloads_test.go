@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -39,6 +40,8 @@ var draining = cluster.Spec(func(spec *corev1.PodSpec) {
 type tally struct {
 	Answers  map[string]int
 	Failures []string
+	// LongestWait is the age of the oldest call that has not ended.
+	LongestWait time.Duration
 }
 
 // startClient has a pod on the control plane keep calling the workload through a Service.
@@ -95,6 +98,10 @@ func (w world) awaitAnswers(calls func() (tally, error), pods []corev1.Pod) {
 		}
 		if got := slices.Sorted(maps.Keys(answers)); count < stretch || !slices.Equal(got, want) {
 			return fmt.Errorf("%v answered %d calls, want %v", got, count, want)
+		}
+		// A call from before the Service had its rules hangs, and would fail in the middle of the test.
+		if latest.LongestWait > 500*time.Millisecond {
+			return fmt.Errorf("a call has hung for %s", latest.LongestWait)
 		}
 		return nil
 	})

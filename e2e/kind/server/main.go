@@ -23,12 +23,20 @@ type tally struct {
 	// Answers counts the calls that each pod answered.
 	Answers  map[string]int
 	Failures []string
+	// LongestWait is the age of the oldest call that has not ended.
+	LongestWait time.Duration
+	// open has the start of each such call.
+	open map[time.Time]bool
 }
 
 // ServeHTTP reports the calls since the last report.
 func (t *tally) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.LongestWait = 0
+	for began := range t.open {
+		t.LongestWait = max(t.LongestWait, time.Since(began))
+	}
 	if json.NewEncoder(w).Encode(t) == nil {
 		t.Answers, t.Failures = map[string]int{}, nil
 	}
@@ -36,14 +44,25 @@ func (t *tally) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 
 // keepCalling does not wait for one call before the next, so that a slow one hides no others.
 func (t *tally) keepCalling(every time.Duration, call func() (answer string, err error)) {
-	for range time.Tick(every) {
-		go func() { t.count(call()) }()
+	for began := range time.Tick(every) {
+		t.begin(began)
+		go func() {
+			answer, err := call()
+			t.end(began, answer, err)
+		}()
 	}
 }
 
-func (t *tally) count(answer string, err error) {
+func (t *tally) begin(now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.open[now] = true
+}
+
+func (t *tally) end(began time.Time, answer string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.open, began)
 	if err != nil {
 		t.Failures = append(t.Failures, fmt.Sprint(time.Now().Format(time.StampMilli), " ", err))
 	} else {
@@ -76,7 +95,7 @@ func get(url string) (pod string, err error) {
 func main() {
 	http.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, os.Getenv("HOSTNAME")) })
 	if len(os.Args) > 1 {
-		calls := &tally{Answers: map[string]int{}}
+		calls := &tally{Answers: map[string]int{}, open: map[time.Time]bool{}}
 		http.Handle("/tally", calls)
 		if name, isDNS := strings.CutPrefix(os.Args[1], "dns:"); isDNS {
 			go calls.keepCalling(100*time.Millisecond, func() (string, error) { return lookUp(name) })
