@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,7 +45,9 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, gatePolicy stri
 	}
 	// A journal that cannot be written must not keep a pod gated, so the work is done either way.
 	_, suspendErr := a.suspendForCleanup(ctx, cluster, length)
+	stopRenewing := a.renewSuspension(ctx, cluster, length)
 	cleanupErr := rebalance.Cleanup(ctx, cluster, a.settings.LockNamespace, a.log)
+	stopRenewing()
 	if err := errors.Join(suspendErr, cleanupErr); err != nil {
 		return err
 	}
@@ -63,6 +66,31 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, gatePolicy stri
 	}
 	p.Text("Cleanup is done.")
 	return p.Err()
+}
+
+// renewSuspension keeps the leader still until stop is called, since thousands of costs take minutes to remove.
+func (a *app) renewSuspension(ctx context.Context, cluster *rest.Config, length time.Duration) (stop func()) {
+	if length == 0 {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var renewing sync.WaitGroup
+	renewing.Go(func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(length / 2):
+			}
+			if _, err := a.suspendForCleanup(ctx, cluster, length); err != nil && ctx.Err() == nil {
+				a.log.Warn("could not renew the suspension", "error", err)
+			}
+		}
+	})
+	return func() {
+		cancel()
+		renewing.Wait()
+	}
 }
 
 // suspendForCleanup returns the suspension that then ends last. With no length it does nothing.

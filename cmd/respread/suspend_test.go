@@ -1,11 +1,14 @@
 package main
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/respread/respread/state"
 )
@@ -125,5 +128,22 @@ func TestCleanupNeverShortensASuspension(t *testing.T) {
 	server.wantSuspended(t, "node\aupgrade", "cleanup")
 	if j := server.journal(t); !j.Suspended(time.Now().Add(179 * time.Minute)) {
 		t.Errorf("the longer one was cut short: %+v", j.Suspensions)
+	}
+}
+
+func TestCleanupRenewsItsSuspensionWhileItWorks(t *testing.T) {
+	server := serveJournal(t)
+	var renewed atomic.Bool
+	server.mux.HandleFunc("GET /api/v1/nodes", func(w http.ResponseWriter, r *http.Request) {
+		first := server.stored.Load()
+		for giveUp := time.Now().Add(10 * time.Second); !renewed.Load() && time.Now().Before(giveUp); {
+			time.Sleep(10 * time.Millisecond)
+			renewed.Store(server.stored.Load() != first)
+		}
+		reply(w, r, &corev1.NodeList{})
+	})
+	invoke(t, "cleanup", "--suspend-for=1s")
+	if !renewed.Load() {
+		t.Error("the journal was not written while the nodes were being listed")
 	}
 }
