@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -22,6 +23,8 @@ const (
 	// maxPublishedBytes leaves most of the journal's ConfigMap to the moves.
 	maxPublishedBytes = 128 << 10
 )
+
+var errLimitsUnread = errors.New("look for the leader's limits")
 
 // inherit makes a command that only reads judge the cluster as its leader does. It returns a note that says so.
 func inherit(settings *config.Settings, leader *state.Settings) (note string, err error) {
@@ -56,8 +59,11 @@ func (a *app) takeLeadersLimits(ctx context.Context, cluster *rest.Config) error
 		return nil
 	}
 	leader, err := rebalance.ReadLeadersSettings(ctx, cluster, a.settings.LockNamespace)
-	if err != nil || leader == nil {
-		return err
+	if err != nil {
+		return fmt.Errorf("%w: %w", errLimitsUnread, err)
+	}
+	if leader == nil {
+		return nil
 	}
 	mayBeItsOwn := !a.settings.Once && leader.Pod == nil
 	if mayBeItsOwn {

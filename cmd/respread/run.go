@@ -79,10 +79,13 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // being told to stop is no fault
 	}
-	if err != nil {
+	// A loop outlasts a journal that is out of reach, since it may have to free a gated pod meanwhile.
+	limitsUnread := errors.Is(err, errLimitsUnread) && !s.Once && !s.DryRun
+	if err != nil && !limitsUnread {
 		return err
 	}
 	options := a.runOptions()
+	options.LimitsUnread = limitsUnread
 	options.Publish = a.settingsToPublish(cluster)
 	return rebalance.Run(ctx, cluster, options)
 }
@@ -109,13 +112,14 @@ func collectGarbageSooner(once bool) {
 }
 
 // prepareRun connects, and completes the policy from the cluster. It writes nothing.
+// The connection is valid with errLimitsUnread too.
 func (a *app) prepareRun(cmd *cobra.Command, args []string) (*rest.Config, error) {
 	cluster, err := a.connect(cmd.Context())
 	if err != nil {
 		return nil, err
 	}
 	if err := a.takeLeadersLimits(cmd.Context(), cluster); err != nil {
-		return nil, err
+		return cluster, err
 	}
 	if len(args) > 0 {
 		a.settings.Policy.Only, err = a.onlyWorkload(cmd, args)

@@ -201,3 +201,24 @@ func TestAJournalOfANewerFormatIsRefusedUntouched(t *testing.T) {
 		}
 	})
 }
+
+func TestALoopThatCouldNotReadTheLimitsStopsOnlyIfThereAreSome(t *testing.T) {
+	inWorld(t, coLocated("web"), func(w *world) {
+		w.changeJournal(func(j *state.Journal) {
+			j.Settings = &state.Settings{Pod: &state.PodName{Namespace: "respread", Name: "respread-0"}}
+		})
+		r := w.newRespread()
+		r.LimitsUnread = true
+		if err := r.start().awaitExit(); err == nil || !strings.Contains(err.Error(), "could not be read at the start") {
+			w.t.Errorf("it ended with %v", err)
+		}
+		r.expectNothingTouched()
+	})
+	inWorld(t, coLocated("web"), func(w *world) {
+		r := w.newRespread()
+		r.LimitsUnread = true
+		r.start()
+		w.pass(time.Minute)
+		w.expect("the history", []string{"web spread"}, describeMoves(r.history()))
+	})
+}

@@ -18,7 +18,7 @@ type sharedJournal struct {
 	lease   *lease.Lease
 	history *historyWriter
 	// sign is applied with every write, so that a journal that was lost gets the signature again.
-	sign func(*state.Journal)
+	sign func(*state.Journal) error
 
 	// latest is the journal as this process last read or wrote it.
 	latest state.Journal
@@ -79,7 +79,9 @@ func (s *sharedJournal) update(ctx context.Context, change func(*state.Journal) 
 		if err := s.checkStillLeading(j); err != nil {
 			return retry.Permanent(err)
 		}
-		s.sign(j)
+		if err := s.sign(j); err != nil {
+			return retry.Permanent(err)
+		}
 		return retry.Permanent(change(j))
 	}
 	return retry.Briefly(ctx, func() error {

@@ -34,6 +34,9 @@ type Options struct {
 	Webhook WebhookOptions
 	// Publish is what the leader tells other commands of its settings, through the journal. With nil it tells nothing.
 	Publish *state.Settings
+	// LimitsUnread is true if the journal could not be read at the start. The process
+	// then stops, before it moves anything, if an installation has published limits there.
+	LimitsUnread bool
 	// History is not needed for a dry run.
 	History *state.History
 	Log     *slog.Logger

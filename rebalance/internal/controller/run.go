@@ -201,7 +201,10 @@ func (p *process) prepare(ctx context.Context) error {
 }
 
 // signJournal names this process as the leader, and publishes its settings.
-func (p *process) signJournal(j *state.Journal) {
+func (p *process) signJournal(j *state.Journal) error {
+	if p.LimitsUnread && j.Settings != nil && j.Settings.Pod != nil {
+		return errors.New("the installed respread has limits that could not be read at the start: start again, to keep to them")
+	}
 	j.Leader = p.lease.Identity()
 	if p.hasWebhook() {
 		j.WebhookLeader = j.Leader
@@ -212,6 +215,7 @@ func (p *process) signJournal(j *state.Journal) {
 	if p.Publish != nil {
 		j.Publish(*p.Publish, j.Leader, p.lacks.Surge)
 	}
+	return nil
 }
 
 func (p *process) newMover(recorder eviction.Recorder) *eviction.Mover {
