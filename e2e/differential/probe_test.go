@@ -28,7 +28,8 @@ type prediction struct {
 func (l *lab) predict(t *testing.T, w workload) prediction {
 	t.Helper()
 	command := respread.Command{Kubeconfig: l.Kubeconfig(controlplane.Respread), State: filepath.Join(l.Dir, "history.db")}
-	result, err := command.Run(t.Context(), "plan", w.String(), "-o", "json")
+	// replace deletes the pod. A surge would leave it running, which the rules of its replacement can see.
+	result, err := command.Run(t.Context(), "plan", w.String(), "--strategy=evict", "-o", "json")
 	must(t, err)
 	if result.Exit != 0 {
 		t.Fatalf("plan %s: exit %d\n%s", w, result.Exit, result.Log)
