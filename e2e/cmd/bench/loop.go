@@ -39,7 +39,7 @@ func (b *bench) startLoop(ctx context.Context, s *site) (*loop, error) {
 	command := respread.Command{
 		Kubeconfig: s.kubeconfig(), State: b.path("history.db"), Env: []string{"GOGC=", "GOMEMLIMIT=", "GOMAXPROCS="},
 	}
-	if l.Process, err = command.Start(ctx, "run", "--all", "--settle=0s"); err != nil {
+	if l.Process, err = command.Start(ctx, "run", "--all", noCosts, "--settle=0s"); err != nil {
 		return nil, err
 	}
 	if err := l.awaitHold(ctx, l.held); err != nil {
