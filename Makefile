@@ -15,7 +15,7 @@ export GOLANGCI_LINT_CACHE ?= $(CURDIR)/bin/lint-cache
 # Lint runs go vet. Within go test it would analyse every library again.
 GO_TEST := go test -vet=off
 # These read so much bad input, or play so many moves, that they would take minutes under the race detector.
-BULKY := TestAListCutAnywhereIsAnError|TestObjectsThatCostMoreThanTheirSizeAreRefused|TestEndlessInputIsRefused|TestARandomEventAtARandomStep
+BULKY := TestAListCutAnywhereIsAnError|TestObjectsThatCostMoreThanTheirSizeAreRefused|TestEndlessInputIsRefused|TestARandomEventAtARandomStep|TestAfterEachRandomChange
 RELEASE = cd e2e && go run ./cmd/release $@ -version '$(VERSION)' -platforms '$(PLATFORMS)' -out '$(abspath $(DIST))'
 
 include e2e/slow.mk
@@ -46,7 +46,7 @@ test-all: unit e2e-all e2e-gate ## Run those, the slow e2e tests, and the scenar
 
 unit: ## Run the unit tests with the race detector, which needs a C compiler
 	CGO_ENABLED=1 $(GO_TEST) -race -skip '$(BULKY)' ./...
-	$(GO_TEST) -run '$(BULKY)' ./rebalance/internal/dump ./eviction
+	$(GO_TEST) -run '$(BULKY)' ./rebalance/internal/dump ./rebalance/internal/kept ./eviction
 
 e2e: ## Run the tests that use a real control plane, apart from those in e2e/slow.mk
 	cd e2e && $(GO_TEST) -count=1 -timeout=30m -skip '$(SLOW_PATTERN)' $(LONGEST_PACKAGES) $(QUICK_PACKAGES)

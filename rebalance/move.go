@@ -15,7 +15,7 @@ import (
 // RequestFor returns the request to move a pod, to a node or with "" to the best one.
 // It is an error if either does not exist, or if the pod is no replica.
 func (s *Snapshot) RequestFor(namespace, name, to string) (state.Request, error) {
-	pod := s.cluster.Pods[cluster.Key{Namespace: namespace, Name: name}]
+	pod := s.cluster.Pods.Get(cluster.Key{Namespace: namespace, Name: name})
 	if pod == nil {
 		return state.Request{}, fmt.Errorf("there is no running pod %s in namespace %s", name, namespace)
 	}

@@ -96,7 +96,7 @@ func (s *Snapshot) FindWorkloadOrPod(ref state.Workload) (state.Workload, error)
 			return s.Find(move.Workload)
 		}
 	}
-	if s.cluster.Pods[cluster.Key{Namespace: ref.Namespace, Name: ref.Name}] != nil {
+	if s.cluster.Pods.Get(cluster.Key{Namespace: ref.Namespace, Name: ref.Name}) != nil {
 		return ref, fmt.Errorf("pod %s is no replica of a workload that respread moves", ref.Name)
 	}
 	if ref.Kind == PodKind {

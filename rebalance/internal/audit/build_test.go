@@ -82,7 +82,7 @@ func (w world) snapshot(t testing.TB) *cluster.Snapshot {
 		}
 	}
 	if !slices.Contains(w.absent, cluster.Budgets) {
-		store.Clear(cluster.Budgets, func(cluster.Key) bool { return false })
+		store.MarkRead(cluster.Budgets)
 	}
 	for name, spec := range w.budgets {
 		budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta(name), Status: policyv1.PodDisruptionBudgetStatus{DisruptionsAllowed: 1}}

@@ -111,11 +111,11 @@ func (a *auditor) describeVolumeReach(pod *cluster.Pod, p *pool) string {
 // claimTiedToNodes returns the first of a pod's whose volume only some nodes can reach, or "".
 func (a *auditor) claimTiedToNodes(pod *cluster.Pod) string {
 	for _, name := range pod.Claims {
-		claim := a.cluster.Claims[cluster.Key{Namespace: pod.Namespace, Name: name}]
+		claim := a.cluster.Claims.Get(cluster.Key{Namespace: pod.Namespace, Name: name})
 		if claim == nil {
 			continue
 		}
-		volume := a.cluster.Volumes[cluster.Key{Name: claim.Volume}]
+		volume := a.cluster.Volumes.Get(cluster.Key{Name: claim.Volume})
 		if volume != nil && (volume.Affinity != nil || len(volume.Zones) > 0) {
 			return name
 		}

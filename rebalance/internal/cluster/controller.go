@@ -51,7 +51,7 @@ func controllerKind(adapter *owner.Kind) *Kind {
 		Adapter:              adapter,
 		New:                  adapter.New,
 		newTable: func() table {
-			return newRecords(func(object Object) *Controller { return newController(adapter, object) })
+			return newTable(func(object Object) *Controller { return newController(adapter, object) })
 		},
 	}
 }
@@ -104,10 +104,10 @@ func CustomKindOf(object Object) *Kind {
 // Needed returns those of CustomKinds that control any pod or ReplicaSet, and with KeepJobs also Jobs, if they do.
 func (s *Store) Needed() []*Kind {
 	owners := map[schema.GroupKind]bool{}
-	for _, set := range itemsOf[Controller](s, ReplicaSets) {
+	for _, set := range recordsOf[Controller](s, ReplicaSets).All() {
 		owners[set.Owner.groupKind()] = true
 	}
-	for _, pod := range itemsOf[Pod](s, Pods) {
+	for _, pod := range recordsOf[Pod](s, Pods).All() {
 		owners[pod.Owner.groupKind()] = true
 	}
 	var needed []*Kind

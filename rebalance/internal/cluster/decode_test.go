@@ -27,7 +27,7 @@ func marshal(t testing.TB, object Object) []byte {
 func recordOf(pod Object) *Pod {
 	var store Store
 	store.Put(pod)
-	return itemsOf[Pod](&store, Pods)[KeyOf(pod)]
+	return store.Pod(KeyOf(pod))
 }
 
 func owned(kind *Kind) []metav1.OwnerReference {
@@ -274,7 +274,7 @@ func TestOnlyAChangeThatMattersCounts(t *testing.T) {
 	if store.Put(restarted) || !store.Put(ready) || !store.Put(finished) {
 		t.Error("want no change for a restart count, and one each for becoming Ready and finishing")
 	}
-	if now, then := len(store.Snapshot().Pods), len(before.Snapshot().Pods); now != 0 || then != 1 {
+	if now, then := store.Snapshot().Pods.Len(), before.Snapshot().Pods.Len(); now != 0 || then != 1 {
 		t.Errorf("the store has %d pods and its earlier clone %d, want 0 and 1", now, then)
 	}
 }

@@ -41,22 +41,18 @@ func (w *Workload) MembersOfAnyVersion() []*Workload {
 }
 
 // program is what workloads that have no group mark must have in common to be replicas of each other.
-type program struct{ namespace, repository, shard string }
+type program struct{ repository, shard string }
 
 func programOf(w *Workload) program {
 	podLabels := w.Traits.Labels.Set
-	return program{
-		namespace:  w.Ref.Namespace,
-		repository: podspec.Repository(w.Traits.Image),
-		shard:      podLabels[mark.Shard.In(podLabels)],
-	}
+	return program{repository: podspec.Repository(w.Traits.Image), shard: podLabels[mark.Shard.In(podLabels)]}
 }
 
 // findGroups joins the workloads that share a group mark, and of the others those that run one program and are linked.
-func (s *Snapshot) findGroups() {
-	byMark := map[Key][]*Workload{}
+func (s *Snapshot) findGroups(namespace *Namespace) {
+	byMark := map[string][]*Workload{}
 	byProgram := map[program][]*Workload{}
-	for _, w := range s.Workloads {
+	for _, w := range namespace.Workloads {
 		scaledToZero := w.Desired == 0 && len(w.Replicas) == 0
 		if scaledToZero || w.Traits == nil {
 			continue
@@ -66,12 +62,11 @@ func (s *Snapshot) findGroups() {
 			key := programOf(w)
 			byProgram[key] = append(byProgram[key], w)
 		} else if !strings.EqualFold(name, noGroup) {
-			key := Key{w.Ref.Namespace, name}
-			byMark[key] = append(byMark[key], w)
+			byMark[name] = append(byMark[name], w)
 		}
 	}
-	for key, members := range byMark {
-		s.addGroup(key.Name, "they share "+mark.GroupKey, members)
+	for name, members := range byMark {
+		s.addGroup(name, "they share "+mark.GroupKey, members)
 	}
 
 	var budgets map[*Workload][]*Budget
@@ -80,7 +75,7 @@ func (s *Snapshot) findGroups() {
 			continue
 		}
 		if budgets == nil {
-			budgets = s.budgetsOfOneProgram()
+			budgets = namespace.budgetsOfOneProgram()
 		}
 		for _, linked := range findLinked(workloads, budgets) {
 			s.addGroupsByImage(linked)

@@ -87,16 +87,15 @@ func (l links) setOf(w *Workload) *linkedSet {
 }
 
 // budgetsOfOneProgram returns each workload's budgets, but for those that also select the pods of another program.
-func (s *Snapshot) budgetsOfOneProgram() map[*Workload][]*Budget {
+func (n *Namespace) budgetsOfOneProgram() map[*Workload][]*Budget {
 	budgets := map[*Workload][]*Budget{}
 	firstRepository := map[*Budget]string{}
 	selectsSeveral := map[*Budget]bool{}
-	for _, w := range s.Workloads {
-		namespace := s.Namespaces[w.Ref.Namespace]
-		if len(namespace.Budgets) == 0 || w.Traits == nil || w.Desired == 0 {
+	for _, w := range n.Workloads {
+		if len(n.Budgets) == 0 || w.Traits == nil || w.Desired == 0 {
 			continue
 		}
-		budgets[w] = namespace.BudgetsOf(w.Traits.Labels.Set)
+		budgets[w] = n.BudgetsOf(w.Traits.Labels.Set)
 		repository := podspec.Repository(w.Traits.Image)
 		for _, budget := range budgets[w] {
 			if firstRepository[budget] == "" {

@@ -104,7 +104,7 @@ func matchesDisruption(pattern batchv1.PodFailurePolicyOnPodConditionsPattern) b
 
 // JobOf returns the Job that controls a pod, or nil if that is not known.
 func (s *Snapshot) JobOf(pod *Pod) *Job {
-	job := s.Jobs[Key{Namespace: pod.Namespace, Name: pod.Owner.Name}]
+	job := s.Jobs.Get(Key{Namespace: pod.Namespace, Name: pod.Owner.Name})
 	if job == nil || !pod.Owner.Is(Jobs) || job.UID != pod.Owner.UID {
 		return nil
 	}

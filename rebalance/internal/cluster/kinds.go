@@ -68,6 +68,6 @@ func kind[T, R any, P interface {
 		GroupVersionResource: version.WithResource(resource),
 		Name:                 name,
 		New:                  func() Object { return P(new(T)) },
-		newTable:             func() table { return newRecords(shrink) },
+		newTable:             func() table { return newTable(shrink) },
 	}
 }

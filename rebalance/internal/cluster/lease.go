@@ -8,6 +8,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -42,13 +43,13 @@ const leaseSlack = time.Minute
 
 // indexLeases files each Lease under every pod name that its holder may stand for. By custom
 // a holder is the host name, perhaps with a separator and more.
-func (s *Snapshot) indexLeases(leases map[Key]*Lease) {
+func (s *Snapshot) indexLeases(leases Records[Lease]) {
 	s.leases = map[string][]*Lease{}
-	for _, lease := range leases {
+	for _, lease := range leases.All() {
 		for name := lease.Holder; name != ""; name = withoutLastPart(name) {
 			s.leases[name] = append(s.leases[name], lease)
 			// A pod beside the Lease is the one that is meant.
-			if s.Pods[Key{lease.Namespace, name}] != nil {
+			if s.Pods.Get(Key{lease.Namespace, name}) != nil {
 				break
 			}
 		}
@@ -70,6 +71,34 @@ func (s *Snapshot) Leads(pod *Pod, now time.Time) bool {
 	})
 }
 
+// Leaders returns the pods of which Leads is true.
+func (s *Snapshot) Leaders(now time.Time) sets.Set[*Pod] {
+	leaders := sets.New[*Pod]()
+	for _, namespace := range s.Namespaces {
+		for _, pod := range s.possibleLeaders(namespace) {
+			if s.Leads(pod, now) {
+				leaders.Insert(pod)
+			}
+		}
+	}
+	return leaders
+}
+
+// possibleLeaders goes by the holders' names, unless the namespace has fewer pods than there are names.
+func (s *Snapshot) possibleLeaders(namespace *Namespace) []*Pod {
+	if len(namespace.Pods) <= len(s.leases) {
+		return namespace.Pods
+	}
+	byName := s.Pods.in(namespace.Name)
+	var pods []*Pod
+	for name := range s.leases {
+		if pod := byName[name]; pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods
+}
+
 // isCurrentFor rules out a Lease that has run out, or that an earlier pod of the same name renewed.
 func (l *Lease) isCurrentFor(pod *Pod, now time.Time) bool {
 	if l.Renewed.IsZero() {
@@ -84,7 +113,7 @@ func (s *Snapshot) couldHold(pod *Pod, lease *Lease) bool {
 	if lease.Namespace == pod.Namespace {
 		return true
 	}
-	if s.Pods[Key{lease.Namespace, pod.Name}] != nil {
+	if s.Pods.Get(Key{lease.Namespace, pod.Name}) != nil {
 		return false
 	}
 	// A generated name is unique anywhere, and some add-ons keep their Lease in kube-system.

@@ -51,12 +51,12 @@ func (w *Workload) wasInjected(volume string) bool {
 // HostPathClaim names a claim of the pod that is bound to a hostPath volume which would stay behind on its node, or is "".
 func (s *Snapshot) HostPathClaim(pod *Pod) string {
 	for _, name := range pod.Claims {
-		claim := s.Claims[Key{pod.Namespace, name}]
+		claim := s.Claims.Get(Key{pod.Namespace, name})
 		if claim == nil {
 			continue
 		}
 		// With a node affinity the volume holds the pod by itself, or is meant to be shared.
-		volume := s.Volumes[Key{Name: claim.Volume}]
+		volume := s.Volumes.Get(Key{Name: claim.Volume})
 		if volume != nil && volume.HostPath && volume.Affinity == nil {
 			return name
 		}

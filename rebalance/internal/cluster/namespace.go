@@ -3,11 +3,13 @@ package cluster
 import (
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
+	"github.com/respread/respread/state"
 )
 
 // Namespace is a namespace and, in a snapshot, what is in it.
@@ -19,6 +21,7 @@ type Namespace struct {
 
 	// Pods is in no order. The other lists are sorted by name.
 	Pods        []*Pod
+	Workloads   []*Workload
 	Budgets     []*Budget
 	Quotas      []*Quota
 	LimitRanges []*LimitRange
@@ -26,6 +29,12 @@ type Namespace struct {
 	HashServices []Key
 
 	budgetIndex selectors.Index[*Budget]
+	byShape     map[*Shape][]*Pod
+	// workloadOfShape has each shape whose pods are replicas.
+	workloadOfShape           map[*Shape]*Workload
+	released, falselyReleased []*Pod
+	// affectsOthers is true if one of its pods has an affinity term that selects pods of other namespaces.
+	affectsOthers bool
 }
 
 func newNamespace(namespace *corev1.Namespace) *Namespace {
@@ -50,4 +59,45 @@ func (n *Namespace) addBudget(budget *Budget) {
 	}
 	n.budgetIndex.Add(budget.Selector, budget)
 	n.Budgets = append(n.Budgets, budget)
+}
+
+func (n *Namespace) workload(ref state.Workload) *Workload {
+	i, found := slices.BinarySearchFunc(n.Workloads, ref, func(w *Workload, ref state.Workload) int { return CompareWorkloads(w.Ref, ref) })
+	if !found {
+		return nil
+	}
+	return n.Workloads[i]
+}
+
+// indexNamespace makes the snapshot's entry for a namespace anew. The hosts must be there already.
+func (s *Snapshot) indexNamespace(name string) {
+	namespace := &Namespace{Name: name, Labels: labels.Set{corev1.LabelMetadataName: name}}
+	record := recordsOf[Namespace](s.store, Namespaces).Get(Key{Name: name})
+	if record != nil {
+		*namespace = *record
+	}
+	s.Namespaces[name] = namespace
+
+	for _, budget := range recordsOf[Budget](s.store, Budgets).sortedIn(name) {
+		namespace.addBudget(budget)
+	}
+	namespace.Quotas = recordsOf[Quota](s.store, Quotas).sortedIn(name)
+	namespace.LimitRanges = recordsOf[LimitRange](s.store, LimitRanges).sortedIn(name)
+	for serviceName, service := range s.Services.In(name) {
+		if service.Selector.Has(appsv1.DefaultDeploymentUniqueLabelKey) {
+			namespace.HashServices = append(namespace.HashServices, Key{name, serviceName})
+		}
+	}
+	slices.SortFunc(namespace.HashServices, Key.Compare)
+	s.findWorkloads(namespace)
+	s.findReleased(namespace)
+	s.findGroups(namespace)
+
+	if record == nil && namespace.isEmpty() {
+		delete(s.Namespaces, name)
+	}
+}
+
+func (n *Namespace) isEmpty() bool {
+	return len(n.Pods)+len(n.Workloads)+len(n.Budgets)+len(n.Quotas)+len(n.LimitRanges)+len(n.HashServices) == 0
 }

@@ -73,7 +73,7 @@ func TestACloneSetThatReusesClaims(t *testing.T) {
 		c.Add(set)
 
 		snapshot := c.Snapshot()
-		w := snapshot.WorkloadOf(snapshot.Pods[cluster.KeyOf(pod)])
+		w := snapshot.WorkloadOf(snapshot.Pods.Get(cluster.KeyOf(pod)))
 		if spare := snapshot.SpareClaim(w); w.KeepsNames() != test.keepsNames || spare != test.spare {
 			t.Errorf("%s: it keeps names: %t, and its spare claim is %q", name, w.KeepsNames(), spare)
 		}

@@ -11,31 +11,57 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// workloadFinder follows owner references from pods up to their workloads.
-type workloadFinder struct {
-	store *Store
-	hosts map[string]*Host
-	byRef map[state.Workload]*Workload
+// findWorkloads fills in a namespace's pods and workloads.
+func (s *Snapshot) findWorkloads(namespace *Namespace) {
+	pods := s.Pods.in(namespace.Name)
+	namespace.Pods = make([]*Pod, 0, len(pods))
+	namespace.byShape = map[*Shape][]*Pod{}
+	for _, pod := range pods {
+		namespace.byShape[pod.Shape] = append(namespace.byShape[pod.Shape], pod)
+	}
+
+	finder := newWorkloadFinder(s, namespace.Name)
+	namespace.workloadOfShape = make(map[*Shape]*Workload, len(namespace.byShape))
+	for shape, siblings := range namespace.byShape {
+		// Siblings lie near each other in memory.
+		namespace.Pods = append(namespace.Pods, siblings...)
+		workload := finder.add(siblings)
+		if shape.ReleasedBy == (Owner{}) {
+			namespace.workloadOfShape[shape] = workload
+		}
+		if shape.SelectsOtherNamespaces {
+			namespace.affectsOthers = true
+		}
+	}
+	namespace.Workloads = finder.finish()
 }
 
-// newWorkloadFinder starts with a workload, as yet without pods, for each controller in the store.
-func newWorkloadFinder(store *Store, hosts map[string]*Host) *workloadFinder {
-	f := &workloadFinder{store: store, hosts: hosts, byRef: map[state.Workload]*Workload{}}
+// workloadFinder follows owner references from the pods of one namespace up to their workloads.
+type workloadFinder struct {
+	snapshot  *Snapshot
+	store     *Store
+	namespace string
+	byRef     map[state.Workload]*Workload
+}
+
+// newWorkloadFinder starts with a workload, as yet without pods, for each controller in the namespace.
+func newWorkloadFinder(snapshot *Snapshot, namespace string) *workloadFinder {
+	f := &workloadFinder{snapshot: snapshot, store: snapshot.store, namespace: namespace, byRef: map[state.Workload]*Workload{}}
 	for _, adapter := range owner.Kinds() {
-		for key, controller := range itemsOf[Controller](store, KindOf(adapter)) {
+		for name, controller := range recordsOf[Controller](f.store, KindOf(adapter)).In(namespace) {
 			// A plain set of pods that has an owner is one revision of that.
 			if adapter.Unversioned && controller.Owner != (Owner{}) {
 				continue
 			}
-			ref := state.Workload{Kind: adapter.Name(), Namespace: key.Namespace, Name: key.Name}
+			ref := state.Workload{Kind: adapter.Name(), Namespace: namespace, Name: name}
 			f.byRef[ref] = &Workload{Ref: ref, Kind: adapter, Controller: controller, Traits: controller.traits}
 		}
 	}
-	for key, set := range itemsOf[Controller](store, ReplicaSets) {
+	for _, set := range recordsOf[Controller](f.store, ReplicaSets).In(namespace) {
 		if !set.Owner.usesReplicaSets() {
 			continue
 		}
-		if workload := f.workloadOf(key.Namespace, set.Owner); workload != nil {
+		if workload := f.workloadOf(set.Owner); workload != nil {
 			workload.Sets = append(workload.Sets, set)
 		}
 	}
@@ -44,7 +70,7 @@ func newWorkloadFinder(store *Store, hosts map[string]*Host) *workloadFinder {
 
 // add puts pods of one shape into their workload, and returns that, or nil if they have none.
 func (f *workloadFinder) add(siblings []*Pod) *Workload {
-	workload := f.workloadOf(siblings[0].Namespace, f.topOwner(siblings[0]))
+	workload := f.workloadOf(f.topOwner(siblings[0]))
 	if workload == nil {
 		return nil
 	}
@@ -66,7 +92,7 @@ func (f *workloadFinder) add(siblings []*Pod) *Workload {
 // blocksItsReplacement reports whether a terminating pod stands for a replica that is wanted and missing.
 // On a dead node it cannot end, and a controller that keeps names does not replace it until it has.
 func (f *workloadFinder) blocksItsReplacement(pod *Pod) bool {
-	host := f.hosts[pod.Node]
+	host := f.snapshot.Host(pod.Node)
 	return host != nil && !host.Ready && !pod.Owner.generatesNames()
 }
 
@@ -76,7 +102,7 @@ func (f *workloadFinder) topOwner(pod *Pod) Owner {
 		if !pod.Owner.Is(kind) {
 			continue
 		}
-		set := itemsOf[Controller](f.store, kind)[Key{pod.Namespace, pod.Owner.Name}]
+		set := recordsOf[Controller](f.store, kind).Get(Key{pod.Namespace, pod.Owner.Name})
 		if set != nil && set.UID == pod.Owner.UID {
 			return cmp.Or(set.Owner, pod.Owner)
 		}
@@ -91,11 +117,11 @@ func (f *workloadFinder) topOwner(pod *Pod) Owner {
 }
 
 // workloadOf returns the workload that an owner stands for, or nil if its pods are not replicas.
-func (f *workloadFinder) workloadOf(namespace string, o Owner) *Workload {
+func (f *workloadFinder) workloadOf(o Owner) *Workload {
 	if !o.hasReplicas() {
 		return nil
 	}
-	ref := state.Workload{Namespace: namespace, Name: o.Name}
+	ref := state.Workload{Namespace: f.namespace, Name: o.Name}
 	adapter := o.Adapter()
 	if adapter != nil {
 		ref.Kind = adapter.Name()

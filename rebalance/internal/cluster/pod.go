@@ -52,7 +52,7 @@ var podKind = &Kind{
 
 // newPodTable returns one that takes split pods too, and makes the common part of their records once.
 func newPodTable(keepJobs bool) table {
-	return newRecords(func(object Object) *Pod {
+	return newTable(func(object Object) *Pod {
 		if pod, whole := object.(*corev1.Pod); whole {
 			return commonPart(pod, keepJobs).withOwnPart(pod)
 		}

@@ -10,9 +10,9 @@ import (
 )
 
 // findReleased sorts out the running pods that have the label of a released one.
-func (s *Snapshot) findReleased() {
+func (s *Snapshot) findReleased(namespace *Namespace) {
 	var labelled []*Pod
-	for shape, pods := range s.ByShape {
+	for shape, pods := range namespace.byShape {
 		if shape.Owner.Kind != "" && !shape.Owner.Is(Deployments) {
 			continue
 		}
@@ -26,11 +26,11 @@ func (s *Snapshot) findReleased() {
 	for _, pod := range labelled {
 		w := s.ReleasedFrom(pod)
 		if w == nil {
-			s.FalselyReleased = append(s.FalselyReleased, pod)
+			namespace.falselyReleased = append(namespace.falselyReleased, pod)
 			continue
 		}
 		w.Released = append(w.Released, pod)
-		s.Released = append(s.Released, pod)
+		namespace.released = append(namespace.released, pod)
 	}
 }
 

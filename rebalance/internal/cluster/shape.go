@@ -30,6 +30,8 @@ type Shape struct {
 	AntiAffinity []Term
 	// AffectsScores is true if the pod has affinity terms that count when nodes are scored for other pods.
 	AffectsScores bool
+	// SelectsOtherNamespaces is true if any of its affinity terms may select pods outside its own namespace.
+	SelectsOtherNamespaces bool
 	// Gated is true while the pod has respread's scheduling gate.
 	Gated bool
 	// Skews holds the key and maxSkew of each spread rule, hard or soft.
@@ -120,6 +122,10 @@ func newShape(pod *corev1.PodTemplateSpec, owner Owner) *Shape {
 			shape.AntiAffinity = append(shape.AntiAffinity, NewTerm(pod.Namespace, term.PodAffinityTerm))
 		} else {
 			shape.AffectsScores = true
+		}
+		isOther := func(namespace string) bool { return namespace != pod.Namespace }
+		if term.NamespaceSelector != nil || slices.ContainsFunc(term.Namespaces, isOther) {
+			shape.SelectsOtherNamespaces = true
 		}
 	}
 	for _, rule := range spec.TopologySpreadConstraints {

@@ -153,7 +153,7 @@ func TestWhosePodsKeepTheirWholeShape(t *testing.T) {
 		pod.OwnerReferences[0].Kind, pod.Spec.NodeSelector = test.kind, map[string]string{"pool": "a"}
 		key, store := KeyOf(pod), Store{KeepJobs: test.keepJobs}
 		store.Put(pod)
-		if got := len(store.Snapshot().Pods[key].Admitted.Decode().Spec.NodeSelector) > 0; got != test.want {
+		if got := len(store.Snapshot().Pods.Get(key).Admitted.Decode().Spec.NodeSelector) > 0; got != test.want {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}
@@ -188,7 +188,7 @@ func TestARenewedLeaseIsKeptButIsNoChange(t *testing.T) {
 	if !store.Put(lease("a", 1)) || store.Put(lease("a", 2)) {
 		t.Error("want a change for a new Lease, and none for its renewal")
 	}
-	if got := itemsOf[Lease](&store, Leases)[Key{}].Renewed.Unix(); got != 2 {
+	if got := store.Lease(Key{}).Renewed.Unix(); got != 2 {
 		t.Errorf("it was renewed at %d, want 2", got)
 	}
 	if !store.Put(lease("b", 3)) || !store.Put(lease("", 4)) {

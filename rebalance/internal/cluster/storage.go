@@ -119,9 +119,9 @@ func (s *Snapshot) SpareClaim(w *Workload) string {
 		}
 	}
 	var spare []string
-	for key, claim := range s.Claims {
-		if claim.ControllerUID == w.UID && key.Namespace == w.Ref.Namespace && !claim.Deleting && !inUse[key.Name] {
-			spare = append(spare, key.Name)
+	for name, claim := range s.Claims.In(w.Ref.Namespace) {
+		if claim.ControllerUID == w.UID && !claim.Deleting && !inUse[name] {
+			spare = append(spare, name)
 		}
 	}
 	if len(spare) == 0 {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"reflect"
+	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
 	apiversion "k8s.io/apimachinery/pkg/version"
 )
@@ -66,23 +68,29 @@ func (s *Store) Put(object Object) bool {
 // Delete forgets an object, and reports whether it had a record.
 func (s *Store) Delete(kind *Kind, key Key) bool { return s.table(kind).delete(key) }
 
-// Clear forgets every object of a kind whose key matches. From then on the kind
-// counts as present, even with no objects.
-func (s *Store) Clear(kind *Kind, match func(Key) bool) { s.table(kind).clear(match) }
+// Clear forgets every object of a kind in one namespace, or with "" those of a cluster-scoped kind.
+func (s *Store) Clear(kind *Kind, namespace string) { s.table(kind).clear(namespace) }
 
-// ClearPods forgets every pod that matches.
-func (s *Store) ClearPods(match func(*Pod) bool) {
-	maps.DeleteFunc(itemsOf[Pod](s, Pods), func(_ Key, pod *Pod) bool { return match(pod) })
+// ClearPods forgets the pods that a selector matches in one namespace.
+func (s *Store) ClearPods(namespace string, selector labels.Selector) {
+	for _, pod := range recordsOf[Pod](s, Pods).In(namespace) {
+		if selector.Matches(pod.Labels.Set) {
+			s.Delete(Pods, pod.Key)
+		}
+	}
 }
 
+// MarkRead makes a kind count as present, even with no objects.
+func (s *Store) MarkRead(kind *Kind) { s.table(kind) }
+
 // Pod returns the record of a pod, or nil.
-func (s *Store) Pod(key Key) *Pod { return itemsOf[Pod](s, Pods)[key] }
+func (s *Store) Pod(key Key) *Pod { return recordsOf[Pod](s, Pods).Get(key) }
 
 // Node returns the record of a node, or nil.
-func (s *Store) Node(name string) *Node { return itemsOf[Node](s, Nodes)[Key{Name: name}] }
+func (s *Store) Node(name string) *Node { return recordsOf[Node](s, Nodes).Get(Key{Name: name}) }
 
 // Lease returns the record of a Lease that has a holder, or nil.
-func (s *Store) Lease(key Key) *Lease { return itemsOf[Lease](s, Leases)[key] }
+func (s *Store) Lease(key Key) *Lease { return recordsOf[Lease](s, Leases).Get(key) }
 
 // Has reports whether a kind was read.
 func (s *Store) Has(kind *Kind) bool { return s.tables[kind] != nil }
@@ -106,7 +114,7 @@ func (s *Store) Drop(kind *Kind, why string) bool {
 	return changed
 }
 
-// Clone returns a store that changes independently.
+// Clone returns a store that changes independently. It copies no namespace until one of the two writes to it.
 func (s *Store) Clone() *Store {
 	clone := &Store{
 		KeepJobs:   s.KeepJobs,
@@ -118,6 +126,28 @@ func (s *Store) Clone() *Store {
 		clone.tables[kind] = table.clone()
 	}
 	return clone
+}
+
+// hasKindsOf reports whether two stores lack the same kinds for the same reasons, and are of one version of Kubernetes.
+func (s *Store) hasKindsOf(other *Store) bool {
+	differs := func(kind *Kind) bool {
+		return s.Has(kind) != other.Has(kind) || s.unreadable[kind] != other.unreadable[kind]
+	}
+	return !slices.ContainsFunc(AllKinds, differs) && reflect.DeepEqual(s.version, other.version)
+}
+
+func (s *Store) wasTouchedSince(earlier *Store) bool {
+	for kind, table := range s.tables {
+		if len(table.touchedSince(earlier.tables[kind])) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// differsIn compares the records of one kind with those of an earlier store that has the same kinds.
+func (s *Store) differsIn(kind *Kind, earlier *Store) bool {
+	return s.Has(kind) && s.tables[kind].differsFrom(earlier.tables[kind])
 }
 
 func (s *Store) table(kind *Kind) table {

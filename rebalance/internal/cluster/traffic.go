@@ -28,7 +28,7 @@ func (s *Snapshot) ActiveReplicas(w *Workload) []*Pod {
 	if !w.HasSeveralRevisions() {
 		return w.Replicas
 	}
-	service := s.Services[Key{Namespace: w.Ref.Namespace, Name: w.ActiveService}]
+	service := s.Services.Get(Key{Namespace: w.Ref.Namespace, Name: w.ActiveService})
 	if service != nil {
 		return service.selectFrom(w.Replicas)
 	}
@@ -42,10 +42,7 @@ func (s *Snapshot) ActiveReplicas(w *Workload) []*Pod {
 // tell its revisions apart, the oldest one that they select is the active one.
 func (s *Snapshot) guessActiveReplicas(w *Workload) []*Pod {
 	var oldest *Pod
-	for key, service := range s.Services {
-		if key.Namespace != w.Ref.Namespace {
-			continue
-		}
+	for _, service := range s.Services.In(w.Ref.Namespace) {
 		selected := service.selectFrom(w.Replicas)
 		if len(selected) == len(w.Replicas) {
 			if w.Unknown {

@@ -17,6 +17,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
 	"github.com/respread/respread/rebalance/internal/scaledown"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 	"github.com/respread/respread/state"
 )
 
@@ -29,6 +30,8 @@ const (
 	// A pod that has lost its cost maxCostLosses times within costLossPeriod has another tool at work on it.
 	maxCostLosses  = 3
 	costLossPeriod = time.Hour
+	// shortestRound is how long writes go on before a newer offer is taken up.
+	shortestRound = time.Second
 	// onceCostTime is how long a run with Once stays to write costs. The next run goes on with the rest.
 	onceCostTime = 3 * time.Minute
 )
@@ -44,10 +47,16 @@ type costWriter struct {
 	limiter flowcontrol.RateLimiter
 	// mayPatch is false for an account that may not patch pods.
 	mayPatch bool
-	offered  signal
+	offered  wakeup.Signal
 
 	// onceEnds belongs to the passes. It is zero until a run with Once first waits for costs.
 	onceEnds time.Time
+
+	// ranking guards keeper, which starts afresh once in each interval, as a safety net.
+	ranking   sync.Mutex
+	keeper    scaledown.Keeper
+	keptSince time.Time
+	interval  time.Duration
 
 	// These belong to the goroutine. firstCosts counts how often each pod was given a cost when it had none.
 	firstCosts      map[types.UID]int
@@ -69,9 +78,10 @@ func newCostWriter(p *process) *costWriter {
 		mover:    p.newMover(fenceOnly{p.lease}),
 		log:      p.Log,
 		loop:     p.loop,
+		interval: p.Interval,
 		limiter:  flowcontrol.NewTokenBucketRateLimiter(costsPerSecond, costsPerSecond),
 		mayPatch: !p.lacks.PodPatch,
-		offered:  newSignal(),
+		offered:  wakeup.New(),
 		retryAt:  map[state.Workload]time.Time{},
 	}
 }
@@ -95,7 +105,7 @@ func (c *costWriter) offer(in planner.Input) {
 	c.next = &in
 	c.moving = moving
 	c.suspended = journal.LongestSuspension(in.Now) != nil
-	c.offered.raise()
+	c.offered.Raise()
 }
 
 // keepOff stops the writes to a workload whose move is about to begin.
@@ -122,7 +132,7 @@ func (c *costWriter) keepsOnceWaiting(in planner.Input) bool {
 
 // plan leaves out the workloads that wait for another try.
 func (c *costWriter) plan(in planner.Input) scaledown.Plan {
-	plan := scaledown.Next(in)
+	plan := c.rank(in)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.retryAt, func(_ state.Workload, at time.Time) bool { return !at.After(in.Now) })
@@ -131,6 +141,18 @@ func (c *costWriter) plan(in planner.Input) scaledown.Plan {
 		return waits
 	})
 	return plan
+}
+
+func (c *costWriter) rank(in planner.Input) scaledown.Plan {
+	c.ranking.Lock()
+	defer c.ranking.Unlock()
+	// The two goroutines' inputs may come out of order, and a time that goes back would void all that is kept.
+	in.Now = time.Now()
+	if in.Now.Sub(c.keptSince) >= c.interval {
+		c.keeper = scaledown.Keeper{}
+		c.keptSince = in.Now
+	}
+	return c.keeper.Next(in)
 }
 
 // work makes a round of writes for each offer, until ctx ends.
@@ -159,17 +181,14 @@ func (c *costWriter) round(ctx context.Context) time.Time {
 		return time.Time{}
 	}
 	seen := in.Now
-	began := time.Now()
 	plan := c.plan(*in)
-	// Ranking a large cluster earns rest, as a pass does. Writing counts as rest.
-	restEnds := time.Now().Add(min(restRatio*time.Since(began), maxRest))
+	began := time.Now()
 	for _, update := range plan.Updates {
 		c.write(ctx, update)
-		if ctx.Err() != nil || time.Since(restEnds) > time.Second && c.hasOffer() {
+		if ctx.Err() != nil || time.Since(began) > shortestRound && c.hasOffer() {
 			break
 		}
 	}
-	retry.Sleep(ctx, time.Until(restEnds))
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -19,12 +19,8 @@ import (
 	"github.com/respread/respread/state"
 )
 
-const (
-	// maxDrainMoves is how many surges for held evictions may be in flight.
-	maxDrainMoves = 40
-	// roundRestRatio is how many times longer than its snapshot took a round rests. It is low, since a drain is waiting.
-	roundRestRatio = 4
-)
+// maxDrainMoves is how many surges for held evictions may be in flight.
+const maxDrainMoves = 40
 
 // drainMoves runs the surges for the evictions that the webhook holds, and those that an earlier leader left.
 // It makes rounds in a goroutine of its own, so that neither a pass's rest nor the leader's own move delays a drain.
@@ -44,12 +40,11 @@ type drainMoves struct {
 	unfiled []state.Move
 	// waitingSince says since when each held pod has waited for something other than a move.
 	waitingSince map[types.UID]time.Time
-	rest         time.Duration
 }
 
 func newDrainMoves(p *process, events *events.Recorder) *drainMoves {
 	d := &drainMoves{process: p, events: events, writes: newJournalBatch(p.journal), waitingSince: map[types.UID]time.Time{}}
-	d.engine = &drainer.Moves{Mover: *p.newMover(d), Actor: p.lease.Identity(), Parallel: maxDrainMoves, Changed: p.drainsDue.raise}
+	d.engine = &drainer.Moves{Mover: *p.newMover(d), Actor: p.lease.Identity(), Parallel: maxDrainMoves, Changed: p.drainsDue.Raise}
 	return d
 }
 
@@ -83,21 +78,21 @@ func (d *drainMoves) inFlight() []state.Move {
 
 func (d *drainMoves) makeRounds(ctx context.Context) {
 	for {
-		d.drainsDue.clear()
-		d.rest = minRest
+		d.drainsDue.Clear()
+		rest := minRest
 		err := d.round(ctx)
 		if err != nil {
-			d.rest = time.Second
+			rest = time.Second
 		}
 		// The passes report a watch that stays down.
 		if err != nil && ctx.Err() == nil && !errors.Is(err, live.ErrBehind) {
 			d.Log.Warn("could not see to the held evictions; trying again", "error", err)
 		}
-		if !retry.Sleep(ctx, d.rest) {
+		if !retry.Sleep(ctx, rest) {
 			return
 		}
 		if err == nil {
-			d.drainsDue.await(ctx, time.Now().Add(d.longestWait()))
+			d.drainsDue.Await(ctx, time.Now().Add(d.longestWait()))
 		}
 	}
 }
@@ -121,12 +116,10 @@ func (d *drainMoves) round(ctx context.Context) error {
 		return nil
 	}
 
-	began := time.Now()
 	snapshot, err := d.engine.Cache.Snapshot()
 	if err != nil {
 		return err
 	}
-	d.rest = min(max(roundRestRatio*time.Since(began), minRest), maxRest)
 	in := planner.Input{Cluster: snapshot, Policy: d.Policy, Journal: d.latest, Now: time.Now(), Backoff: d.Backoff, NoSurge: d.lacks.Surge}
 	// The engine has later records of these.
 	in.Journal.DrainMoves = nil

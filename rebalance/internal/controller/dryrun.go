@@ -13,7 +13,6 @@ import (
 type observer struct {
 	*process
 	cache   *live.Cache
-	pacer   *pacer
 	holdLog *holdLog
 	// logged is the moves that the log last listed.
 	logged []planner.Move
@@ -26,7 +25,7 @@ func (p *process) dryRun(ctx context.Context) error {
 		return err
 	}
 	p.journal.outdated.Store(true)
-	o := &observer{process: p, cache: cache, pacer: newPacer(), holdLog: newHoldLog(p.Log)}
+	o := &observer{process: p, cache: cache, holdLog: newHoldLog(p.Log)}
 	return p.loop.repeat(ctx, o.pass)
 }
 
@@ -42,7 +41,7 @@ func (o *observer) pass(ctx context.Context) (nextPass, error) {
 	input := o.plannerInput(snapshot)
 	pass := planner.Next(input)
 	moves := planner.Simulate(input).Moves
-	o.pacer.computedSince(began)
+	next := paceAfter(time.Since(began))
 
 	o.metrics.Passed(pass, o.journal.latest.Suspended(began))
 	o.holdLog.note(pass)
@@ -50,12 +49,10 @@ func (o *observer) pass(ctx context.Context) (nextPass, error) {
 	if o.Once {
 		o.Log.Info("the dry run is over", "moves", len(moves), "held", len(pass.Holds))
 	}
-	return nextPass{
-		rest:            o.pacer.restAfter(began, time.Now()),
-		urgentOnlyUntil: soonestAfter(began, o.pacer.gatherChangesUntil(), nextSettled(snapshot, o.Policy.Settle, began)),
-		deadline:        pass.Wake,
-		nothingToDo:     true,
-	}, nil
+	next.urgentOnlyUntil = soonestAfter(began, next.urgentOnlyUntil, nextSettled(snapshot, o.Policy.Settle, began))
+	next.deadline = pass.Wake
+	next.nothingToDo = true
+	return next, nil
 }
 
 func (o *observer) logMoves(moves []planner.Move) {

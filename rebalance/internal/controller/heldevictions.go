@@ -89,7 +89,7 @@ func (h heldEvictions) seeTo(ctx context.Context, held state.HeldEviction) verdi
 	if slices.ContainsFunc(h.moving, func(move state.Move) bool { return move.PodUID == held.PodUID }) {
 		return verdict{}
 	}
-	pod := h.in.Cluster.Pods[cluster.Key{Namespace: held.Namespace, Name: held.Pod}]
+	pod := h.in.Cluster.Pods.Get(cluster.Key{Namespace: held.Namespace, Name: held.Pod})
 	isGone := pod == nil || pod.UID != held.PodUID || pod.Terminating
 	isDrained := !isGone && h.isOnDrainedNode(pod)
 	age := h.in.Now.Sub(held.Since)
@@ -199,7 +199,7 @@ func (h heldEvictions) othersAreWaiting(own state.HeldEviction) bool {
 func nodesOfHeldPods(in planner.Input) []string {
 	var nodes []string
 	for _, held := range in.Journal.HeldEvictions {
-		pod := in.Cluster.Pods[cluster.Key{Namespace: held.Namespace, Name: held.Pod}]
+		pod := in.Cluster.Pods.Get(cluster.Key{Namespace: held.Namespace, Name: held.Pod})
 		if pod != nil && held.Outcome == "" && !slices.Contains(nodes, pod.Node) {
 			nodes = append(nodes, pod.Node)
 		}

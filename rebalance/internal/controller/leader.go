@@ -17,7 +17,6 @@ const tidyTime = 7 * time.Second
 type leader struct {
 	*process
 	events    *events.Recorder
-	pacer     *pacer
 	view      *view
 	leftovers *leftovers
 	moves     *moves
@@ -29,9 +28,9 @@ type leader struct {
 }
 
 func newLeader(leading context.Context, p *process) *leader {
-	l := &leader{process: p, events: events.New(leading, p.client, p.Log), pacer: newPacer()}
+	l := &leader{process: p, events: events.New(leading, p.client, p.Log)}
 	l.leftovers = newLeftovers(p)
-	l.view = &view{process: p, pacer: l.pacer, taints: l.leftovers.taints}
+	l.view = &view{process: p, taints: l.leftovers.taints, comparedAt: time.Now()}
 	l.spacing = newSpacing(p.Options, p.journal)
 	l.moves = &moves{process: p, view: l.view, spacing: l.spacing, events: l.events}
 	l.drains = newDrainMoves(p, l.events)

@@ -92,7 +92,7 @@ func (l *leftovers) nextTryAfter(now time.Time) time.Time {
 
 func countGatedPods(snapshot *cluster.Snapshot) int {
 	gated := 0
-	for shape, pods := range snapshot.ByShape {
+	for shape, pods := range snapshot.ByShape() {
 		if shape.Gated {
 			gated += len(pods)
 		}

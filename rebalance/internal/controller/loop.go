@@ -8,10 +8,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/lease"
 	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/metrics"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 )
 
 const (
@@ -60,7 +62,7 @@ type loop struct {
 	log      *slog.Logger
 	metrics  *metrics.Metrics
 	// anyChange and urgentChange are raised by the watches' goroutines.
-	anyChange, urgentChange signal
+	anyChange, urgentChange wakeup.Signal
 }
 
 func newLoop(options Options, metrics *metrics.Metrics) *loop {
@@ -69,16 +71,16 @@ func newLoop(options Options, metrics *metrics.Metrics) *loop {
 		once:         options.Once,
 		log:          options.Log,
 		metrics:      metrics,
-		anyChange:    newSignal(),
-		urgentChange: newSignal(),
+		anyChange:    wakeup.New(),
+		urgentChange: wakeup.New(),
 	}
 }
 
 // noteChange says that there may be something new to do. Any goroutine may call it, and it never blocks.
 func (l *loop) noteChange(urgency live.Urgency) {
-	l.anyChange.raise()
+	l.anyChange.Raise()
 	if urgency == live.Urgent {
-		l.urgentChange.raise()
+		l.urgentChange.Raise()
 	}
 }
 
@@ -96,8 +98,8 @@ func (l *loop) awaitChange(ctx context.Context) bool {
 func (l *loop) repeat(ctx context.Context, pass func(context.Context) (nextPass, error)) error {
 	var failures failedPasses
 	for {
-		l.anyChange.clear()
-		l.urgentChange.clear()
+		l.anyChange.Clear()
+		l.urgentChange.Clear()
 		l.metrics.DueWithin(stuckAfter)
 		next, err := pass(ctx)
 		switch {
@@ -127,10 +129,10 @@ func (l *loop) await(ctx context.Context, next nextPass) {
 	rest := next.rest
 	next = next.noLaterThan(time.Now().Add(l.interval))
 	retry.Sleep(ctx, rest)
-	if l.urgentChange.await(ctx, next.urgentOnlyUntil) {
+	if l.urgentChange.Await(ctx, next.urgentOnlyUntil) {
 		return
 	}
-	l.anyChange.await(ctx, next.deadline)
+	l.anyChange.Await(ctx, next.deadline)
 }
 
 // failedPasses is a run of passes that all failed. Its zero value is an empty one.
@@ -158,43 +160,12 @@ func (f *failedPasses) areHopeless(err error) bool {
 	return retry.IsPermanent(err) || errors.Is(err, lease.ErrLost) || time.Since(f.refusedSince) > permissionLag
 }
 
-// signal remembers that it was raised, however often, until it is awaited or cleared.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-func (s signal) clear() {
-	select {
-	case <-s:
-	default:
-	}
-}
-
-// await reports whether the signal was raised before the deadline.
-func (s signal) await(ctx context.Context, deadline time.Time) bool {
-	select {
-	case <-s:
-		return true
-	case <-ctx.Done():
-		return false
-	case <-time.After(time.Until(deadline)):
-		return false
-	}
-}
-
 // soonestAfter returns the earliest of the times that are later than start, or zero if none is.
 func soonestAfter(start time.Time, times ...time.Time) time.Time {
 	var soonest time.Time
 	for _, at := range times {
-		if at.After(start) && (soonest.IsZero() || at.Before(soonest)) {
-			soonest = at
+		if at.After(start) {
+			soonest = compare.Sooner(soonest, at)
 		}
 	}
 	return soonest

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"context"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -12,27 +11,20 @@ import (
 	"github.com/respread/respread/rebalance/internal/metrics"
 )
 
-func TestTheLoopRestsOnlyWhileTheClusterKeepsItBusy(t *testing.T) {
+func TestTheLoopWaitsInProportionToItsPlanning(t *testing.T) {
 	const ms = time.Millisecond
-	for look, want := range map[time.Duration][]time.Duration{
-		100 * ms:        {minRest, minRest, 900 * ms, time.Second, time.Second},
-		500 * ms:        {3 * time.Second, 5 * time.Second, 5 * time.Second},
-		5 * time.Second: {maxRest, maxRest, maxRest},
+	for planning, want := range map[time.Duration]struct{ rest, gathering time.Duration }{
+		ms:              {minRest, minGather},
+		20 * ms:         {80 * ms, time.Second},
+		500 * ms:        {2 * time.Second, longestWait},
+		5 * time.Second: {longestWait, longestWait},
 	} {
-		p := newPacer()
-		clock := time.Now()
-		for _, when := range []string{"at the start", "after a lull"} {
-			var got []time.Duration
-			for range want {
-				rest := p.restAfter(clock, clock.Add(look))
-				got = append(got, rest)
-				clock = clock.Add(look + rest)
+		synctest.Test(t, func(t *testing.T) {
+			next := paceAfter(planning)
+			if gathering := time.Until(next.urgentOnlyUntil); next.rest != want.rest || gathering != want.gathering {
+				t.Errorf("after %s of planning it rests for %s and gathers for %s, want %v", planning, next.rest, gathering, want)
 			}
-			if !slices.Equal(got, want) {
-				t.Errorf("looks of %s %s: got rests of %v, want %v", look, when, got, want)
-			}
-			clock = clock.Add(restCredit)
-		}
+		})
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/state"
 )
 
 // pass does the one most pressing thing, and says when the next pass is due.
@@ -43,13 +44,14 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		return l.startMove(ctx, requested)
 	}
 	if l.sender != nil {
-		return nextPass{rest: l.pacer.restAfter(began, time.Now())}, nil
+		return paceAfter(time.Since(began)), nil
 	}
 
 	// 4. Plan from the cache, and check against the API server whatever is to be acted on.
 	cached := l.view.plan(snapshot)
-	mayMove := !began.Before(l.spacing.pauseEnds())
-	plan, err := l.view.recheck(ctx, cached, mayMove)
+	planning := time.Since(began)
+	isDue := func(workload state.Workload) bool { return !began.Before(l.spacing.earliestStart(workload)) }
+	plan, err := l.view.recheck(ctx, cached, isDue)
 	if err != nil {
 		return nextPass{}, err
 	}
@@ -60,17 +62,17 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	}
 
 	// 6. Start the most pressing move, or wait. Deletion costs are written meanwhile.
+	wait := l.waitForChange(began, planning, plan)
 	if plan.First == nil {
 		l.costs.offer(l.plannerInput(snapshot))
-		return l.idle(began, plan), nil
+		return l.idle(plan, wait), nil
 	}
-	due, err := l.spacing.earliestStart(plan.First.Workload)
-	if err != nil {
+	if err := l.spacing.checkProgress(plan.First.Workload); err != nil {
 		return nextPass{}, err
 	}
-	if began.Before(due) {
+	if !isDue(plan.First.Workload) {
 		l.costs.offer(l.plannerInput(snapshot))
-		return l.waitForChange(began, plan).noLaterThan(due), nil
+		return wait.noLaterThan(l.spacing.earliestStart(plan.First.Workload)), nil
 	}
 	return l.startMove(ctx, plan.First)
 }
@@ -103,12 +105,15 @@ func (l *leader) passDuringMove(ctx context.Context) (nextPass, error) {
 
 func (l *leader) reportDuringMove(ctx context.Context) error {
 	began := time.Now()
-	defer func() { l.publisher.postponeReport(max(reportTime, l.pacer.restAfter(began, time.Now()))) }()
+	l.publisher.postponeReport(reportTime)
 	snapshot, err := l.view.snapshot()
 	if err != nil {
 		return err
 	}
 	plan := l.view.plan(snapshot)
+	// The move's own steps come between two reports, however long the requests of one take.
+	untilNext := max(reportTime, paceAfter(time.Since(began)).rest)
+	defer l.publisher.postponeReport(untilNext)
 
 	ctx, cancel := context.WithTimeout(ctx, reportTime)
 	defer cancel()
@@ -126,33 +131,30 @@ func (l *leader) reportDuringMove(ctx context.Context) error {
 	return l.publisher.publish(ctx, l.moves.withoutOwnEffects(plan))
 }
 
-// idle follows a pass that found nothing to move.
-func (l *leader) idle(began time.Time, plan plan) nextPass {
+// idle follows a pass that found nothing to move, and returns its wait unless there is a reason to look again sooner.
+func (l *leader) idle(plan plan, wait nextPass) nextPass {
 	if l.spacing.awaitsQuota(l.view.justEnded, plan) {
 		return passAfter(time.Second)
 	}
 	l.view.justEnded = nil
 	if l.Once && len(l.drains.inFlight()) > 0 {
-		return l.waitForChange(began, plan)
+		return wait
 	}
 	if l.Once && l.costs.keepsOnceWaiting(l.plannerInput(plan.snapshot)) {
-		return l.waitForChange(began, plan).noLaterThan(time.Now().Add(time.Second))
+		return wait.noLaterThan(time.Now().Add(time.Second))
 	}
 	if l.Once {
 		l.Log.Info("nothing left to move", "moves", l.moves.ended, "held", len(plan.Holds))
 	}
-	next := l.waitForChange(began, plan)
-	next.nothingToDo = true
-	return next
+	wait.nothingToDo = true
+	return wait
 }
 
 // waitForChange has the next pass start when the cluster changes, or when the passing of time changes the answer.
-func (l *leader) waitForChange(began time.Time, plan plan) nextPass {
+func (l *leader) waitForChange(began time.Time, planning time.Duration, plan plan) nextPass {
+	next := paceAfter(planning)
 	// A node that has settled and a pod that may be gated are as urgent as a new node.
-	urgentAt := soonestAfter(began, nextSettled(plan.snapshot, l.Policy.Settle, began), l.leftovers.gates.nextTry)
-	return nextPass{
-		rest:            l.pacer.restAfter(began, plan.madeAt),
-		urgentOnlyUntil: soonestAfter(began, l.pacer.gatherChangesUntil(), urgentAt),
-		deadline:        soonestAfter(began, plan.Wake, l.leftovers.nextTryAfter(began), l.publisher.nextRewording),
-	}
+	next.urgentOnlyUntil = soonestAfter(began, next.urgentOnlyUntil, nextSettled(plan.snapshot, l.Policy.Settle, began), l.leftovers.gates.nextTry)
+	next.deadline = soonestAfter(began, plan.Wake, l.leftovers.nextTryAfter(began), l.publisher.nextRewording)
+	return next
 }

@@ -41,7 +41,7 @@ func (p *publisher) postponeReport(by time.Duration) { p.nextReport = time.Now()
 func (p *publisher) publish(ctx context.Context, plan plan) error {
 	p.metrics.Passed(plan.Pass, p.journal.latest.Suspended(time.Now()))
 	if !p.hasPublished {
-		p.Log.Info("read the cluster", "nodes", len(plan.snapshot.Hosts), "pods", len(plan.snapshot.Pods),
+		p.Log.Info("read the cluster", "nodes", len(plan.snapshot.Hosts), "pods", plan.snapshot.Pods.Len(),
 			"critical", plan.Critical, "onOneNode", plan.OnOneNode, "inOneZone", plan.InOneZone)
 		p.hasPublished = true
 	}

@@ -49,7 +49,7 @@ func surroundingsOf(snapshot *cluster.Snapshot, pod planner.ReleasedPod) surroun
 	return surroundings{
 		controllers: append([]*cluster.Controller{w.Controller}, w.Sets...),
 		pods:        slices.Concat(w.Replicas, w.Released),
-		budgets:     snapshot.Namespaces[pod.Namespace].BudgetsOf(snapshot.Pods[pod.Key].Labels.Set),
+		budgets:     snapshot.Namespaces[pod.Namespace].BudgetsOf(snapshot.Pods.Get(pod.Key).Labels.Set),
 	}
 }
 
@@ -69,7 +69,7 @@ func (r *releasedPods) resumeSurge(ctx context.Context, snapshot *cluster.Snapsh
 	})
 
 	for _, pod := range pods {
-		record := snapshot.Pods[pod.Key]
+		record := snapshot.Pods.Get(pod.Key)
 		hasDrainMove := slices.ContainsFunc(drainMoves, func(move state.Move) bool { return move.PodUID == record.UID })
 		if hasDrainMove || snapshot.IsUnderLiveDrain(record, time.Now()) {
 			continue

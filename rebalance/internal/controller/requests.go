@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/reason"
 	"github.com/respread/respread/state"
@@ -123,15 +124,15 @@ func (r *requests) serve(ctx context.Context, cached *cluster.Snapshot) (*planne
 
 func (r *requests) serveOne(ctx context.Context, request state.Request, cached *cluster.Snapshot) (*planner.Order, error) {
 	inPause := time.Now().Before(r.spacing.pauseEnds())
-	var targets []string
+	reread := live.Move{Workload: request.Workload}
 	if order, _ := planner.Serve(r.view.input(cached), request); order != nil {
 		if inPause {
 			return nil, nil
 		}
-		targets = order.Targets
+		reread = toReread(order.Move)
 	}
 	// An answer is final, so it needs the API server's word as much as a move does.
-	snapshot, err := r.view.freshSnapshot(ctx, request.Workload, targets)
+	snapshot, err := r.view.freshSnapshot(ctx, reread)
 	if err != nil {
 		return nil, err
 	}

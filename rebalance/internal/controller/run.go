@@ -4,7 +4,6 @@
 // (leader.go), which makes one pass (pass.go) after another. Each concern of a pass has one owner:
 //
 //	loop           when the next pass starts, and what follows a failed one
-//	pacer          how much rest a pass has earned
 //	sharedJournal  this process's copy of the journal, and its fenced writes
 //	view           the cached cluster, plans made from it, and their check against the API server
 //	leftovers      the taints, scheduling gates and released pods that earlier moves left
@@ -40,6 +39,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/metrics"
 	"github.com/respread/respread/rebalance/internal/permission"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 	"github.com/respread/respread/rebalance/internal/webhook"
 	"github.com/respread/respread/state"
 )
@@ -64,7 +64,7 @@ type process struct {
 	// lastingCache is nil unless the webhook has this process follow the cluster while it stands by too.
 	lastingCache *live.Cache
 	// drainsDue and drainsJournalOutdated tell drainMoves of changes.
-	drainsDue             signal
+	drainsDue             wakeup.Signal
 	drainsJournalOutdated atomic.Bool
 }
 
@@ -103,7 +103,7 @@ func newProcess(config *rest.Config, options Options) (*process, error) {
 	}
 	p.loop = newLoop(options, p.metrics)
 	p.serveWebhook = webhook.Serve
-	p.drainsDue = newSignal()
+	p.drainsDue = wakeup.New()
 	return p, nil
 }
 
@@ -164,7 +164,7 @@ func (p *process) work(ctx context.Context) error {
 // noteChange wakes the passes and the drain moves. Any goroutine may call it, and it never blocks.
 func (p *process) noteChange(urgency live.Urgency) {
 	p.loop.noteChange(urgency)
-	p.drainsDue.raise()
+	p.drainsDue.Raise()
 }
 
 // followCluster returns a cache that is current until ctx ends, or longer.

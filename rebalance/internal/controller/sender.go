@@ -14,6 +14,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/live"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 	"github.com/respread/respread/state"
 )
 
@@ -34,7 +35,7 @@ type sender struct {
 	*process
 	request state.Request
 	// leaderKnown is raised once some process holds the Lease. Before that, a new journal would pass for one that was lost.
-	leaderKnown signal
+	leaderKnown wakeup.Signal
 
 	// takenUpBy is the leader that has had a renewal since it took the request up.
 	takenUpBy string
@@ -86,7 +87,7 @@ func (p *process) askToSpread(ctx context.Context, holder string) error {
 func (p *process) ask(ctx context.Context, request state.Request) (string, error) {
 	request.ID = strings.ToLower(rand.Text()[:12])
 	request.Sender = p.lease.Identity()
-	p.sender = &sender{process: p, request: request, leaderKnown: newSignal(), logged: map[string]state.Outcome{}}
+	p.sender = &sender{process: p, request: request, leaderKnown: wakeup.New(), logged: map[string]state.Outcome{}}
 
 	asking, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -108,7 +109,7 @@ func (p *process) ask(ctx context.Context, request state.Request) (string, error
 // noteLeader may be called on nil, and from any goroutine.
 func (s *sender) noteLeader() {
 	if s != nil {
-		s.leaderKnown.raise()
+		s.leaderKnown.Raise()
 	}
 }
 

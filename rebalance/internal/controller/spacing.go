@@ -61,23 +61,28 @@ func (s *spacing) pauseEnds() time.Time {
 	return time.Time{}
 }
 
-// earliestStart returns when a workload may move: after the pause, and later with each of its moves that was
-// abandoned. The error ends a run with Once that gets nowhere.
-func (s *spacing) earliestStart(workload state.Workload) (time.Time, error) {
+// checkProgress returns the error that ends a run with Once which gets nowhere with a workload.
+func (s *spacing) checkProgress(workload state.Workload) error {
 	abandoned := s.abandoned[workload]
 	if s.options.Once && abandoned.count >= maxAbandoned {
-		return time.Time{}, retry.Permanent(fmt.Errorf("%d moves in a row were abandoned, the last because %s", maxAbandoned, abandoned.last.Detail))
+		return retry.Permanent(fmt.Errorf("%d moves in a row were abandoned, the last because %s", maxAbandoned, abandoned.last.Detail))
 	}
+	return nil
+}
+
+// earliestStart returns when a workload may move: after the pause, and later with each of its moves that was abandoned.
+func (s *spacing) earliestStart(workload state.Workload) time.Time {
 	start := s.pauseEnds()
+	abandoned := s.abandoned[workload]
 	if abandoned.count < 2 {
-		return start, nil
+		return start
 	}
 	doublings := min(abandoned.count-2, 10)
 	nextTry := abandoned.last.Ended.Add(min(time.Second<<doublings, s.options.Interval))
 	if nextTry.After(start) {
-		return nextTry, nil
+		return nextTry
 	}
-	return start, nil
+	return start
 }
 
 // awaitsQuota reports whether a workload may be held only because the old pod of the move that

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"reflect"
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -13,8 +14,10 @@ import (
 type view struct {
 	*process
 	cache  *live.Cache
-	pacer  *pacer
 	taints *staleTaints
+	// keeper has what earlier plans found. comparedAt is when that was last compared with a full plan.
+	keeper     planner.Keeper
+	comparedAt time.Time
 	// justEnded is the last move, for as long as the cache may not show its effects. Otherwise it is nil.
 	justEnded *state.Move
 }
@@ -23,22 +26,39 @@ type view struct {
 type plan struct {
 	planner.Pass
 	snapshot *cluster.Snapshot
-	madeAt   time.Time
 }
 
 // snapshot returns the cluster as the cache has it, unless that cannot be trusted.
 func (v *view) snapshot() (*cluster.Snapshot, error) {
-	defer v.pacer.computedSince(time.Now())
 	if err := v.cache.CheckHeartbeat(v.LeaseDuration); err != nil {
 		return nil, err
 	}
 	return v.cache.Snapshot()
 }
 
+// plan judges again only the workloads that the changes since the last plan can affect.
 func (v *view) plan(snapshot *cluster.Snapshot) plan {
-	defer v.pacer.computedSince(time.Now())
-	pass := planner.Next(v.input(snapshot))
-	return plan{Pass: pass, snapshot: snapshot, madeAt: time.Now()}
+	in := v.input(snapshot)
+	kept := plan{Pass: v.keeper.Next(in), snapshot: snapshot}
+	if in.Now.Sub(v.comparedAt) < v.Interval {
+		return kept
+	}
+	v.comparedAt = in.Now
+	return v.compareWithFullPlan(in, kept)
+}
+
+// compareWithFullPlan is the safety net. It indexes and judges everything anew, and has the last word.
+func (v *view) compareWithFullPlan(in planner.Input, kept plan) plan {
+	in.Cluster = in.Cluster.Store().Snapshot()
+	full := plan{Pass: planner.Next(in), snapshot: in.Cluster}
+	if reflect.DeepEqual(full.Pass, kept.Pass) {
+		return kept
+	}
+	v.Log.Warn("the kept plan differed from a full one, which now replaces it; please report this as a bug")
+	v.metrics.PlansDisagreed()
+	v.keeper = planner.Keeper{}
+	v.cache.Reindex()
+	return full
 }
 
 // input adds to plannerInput what only the leader knows.

@@ -46,7 +46,7 @@ func BenchmarkRead(b *testing.B) {
 			b.SetBytes(int64(text.Len()))
 			b.ReportAllocs()
 			for b.Loop() {
-				if got, err := readText(b, text.String()); err != nil || len(got.Cluster.Pods) != pods {
+				if got, err := readText(b, text.String()); err != nil || got.Cluster.Pods.Len() != pods {
 					b.Fatalf("want %d pods, got error %v", pods, err)
 				}
 			}

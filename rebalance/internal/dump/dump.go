@@ -122,7 +122,7 @@ func (r *reader) nameFile(err error) error {
 // notePage takes the end of a typed list, which proves that its kind was asked for even if it is empty.
 func (r *reader) notePage(kind *cluster.Kind, isLast bool, line int) {
 	r.file.isNeeded = true
-	r.store.Clear(kind, func(cluster.Key) bool { return false })
+	r.store.MarkRead(kind)
 	_, hadPage := r.unfinished[kind]
 	switch {
 	case isLast:

@@ -125,7 +125,7 @@ func TestALongListLosesNoItem(t *testing.T) {
 		items = append(items, parseObject(t, strings.ReplaceAll(pod, "dns-5d8f-a", fmt.Sprint("dns-", i))))
 	}
 	for _, text := range []string{asYAML(listOf(items)), asJSON(listOf(items)), joined(typedLists(items), asYAML, "---\n")} {
-		if got, err := readText(t, text); err != nil || len(got.Cluster.Pods) != pods {
+		if got, err := readText(t, text); err != nil || got.Cluster.Pods.Len() != pods {
 			t.Fatalf("want %d pods, got error %v", pods, err)
 		}
 		broken := strings.Replace(text, "dns-1400", "dns-1400\"\": {", 1)

@@ -101,7 +101,7 @@ func (l *layout) leftOut(snapshot *cluster.Snapshot) []string {
 		}
 	}
 	namespaces.Delete(l.covered...)
-	for key := range snapshot.Pods {
+	for key := range snapshot.Pods.All() {
 		namespaces.Delete(key.Namespace)
 	}
 	return sets.List(namespaces)

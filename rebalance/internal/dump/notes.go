@@ -143,7 +143,7 @@ func (d *Dump) gaps() []string {
 
 func (d *Dump) countPods(match func(*cluster.Pod) bool) int {
 	count := 0
-	for _, pod := range d.Cluster.Pods {
+	for _, pod := range d.Cluster.Pods.All() {
 		if match(pod) {
 			count++
 		}

@@ -93,7 +93,7 @@ func (r *Recorder) Held(snapshot *cluster.Snapshot, hold planner.Hold) {
 	var about []corev1.ObjectReference
 	// A member of a group may have no pod.
 	if len(w.Replicas) > 0 {
-		pod := snapshot.Pods[cluster.Key{Namespace: w.Ref.Namespace, Name: hold.Pod}]
+		pod := snapshot.Pods.Get(cluster.Key{Namespace: w.Ref.Namespace, Name: hold.Pod})
 		if pod == nil {
 			pod = w.Replicas[0]
 		}

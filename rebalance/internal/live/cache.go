@@ -38,6 +38,12 @@ type Cache struct {
 	// watches has an entry for each kind that a follower keeps current.
 	watches   map[*cluster.Kind]*watchStatus
 	heartbeat heartbeat
+	// lastPodChange is the resource version of the latest change to a pod that a watch has brought, or "".
+	lastPodChange string
+
+	// indexing guards latest. It is a lock of its own, so that the watches go on while a snapshot is made.
+	indexing sync.Mutex
+	latest   *cluster.Snapshot
 }
 
 type watchStatus struct {
@@ -71,23 +77,33 @@ func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(Ur
 	return c, nil
 }
 
-// Store returns a copy of the records. While a watch is down it returns ErrBehind instead, with the cause.
-func (c *Cache) Store() (*cluster.Store, error) {
+// Snapshot returns the cluster as the watches have it now. While one is down it returns ErrBehind instead,
+// with the cause. It indexes only what has changed since the last call, and if nothing has, returns the same snapshot.
+func (c *Cache) Snapshot() (*cluster.Snapshot, error) {
+	c.indexing.Lock()
+	defer c.indexing.Unlock()
+	store, err := c.copyStore()
+	if err != nil {
+		return nil, err
+	}
+	c.latest = store.SnapshotAfter(c.latest)
+	return c.latest, nil
+}
+
+// Reindex has the next snapshot share nothing with the earlier ones.
+func (c *Cache) Reindex() {
+	c.indexing.Lock()
+	defer c.indexing.Unlock()
+	c.latest = nil
+}
+
+func (c *Cache) copyStore() (*cluster.Store, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.checkWatches(); err != nil {
 		return nil, err
 	}
 	return c.store.Clone(), nil
-}
-
-// Snapshot is the snapshot of Store.
-func (c *Cache) Snapshot() (*cluster.Snapshot, error) {
-	store, err := c.Store()
-	if err != nil {
-		return nil, err
-	}
-	return store.Snapshot(), nil
 }
 
 // Pod returns the record of one pod, or nil. It copies nothing, and does not ask whether the watch is up.
@@ -138,8 +154,11 @@ func (c *Cache) checkWatches() error {
 func (c *Cache) apply(ctx context.Context, kind *cluster.Kind, event watch.EventType, object cluster.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if kind == cluster.Leases {
+	switch kind {
+	case cluster.Leases:
 		c.heartbeat.note(object.GetResourceVersion())
+	case cluster.Pods:
+		c.lastPodChange = object.GetResourceVersion()
 	}
 	key := cluster.KeyOf(object)
 	var changed bool

@@ -23,6 +23,8 @@ type query struct {
 	kind           *cluster.Kind
 	namespace      string
 	labels, fields string
+	// notOlderThan, if set, is a resource version. The API server then answers from its own cache, and in one page.
+	notOlderThan string
 }
 
 // everything is all objects of a kind that respread looks at.
@@ -50,6 +52,9 @@ func (q query) list(ctx context.Context, client Client, store *cluster.Store, on
 	}
 	reader := &pageReader{kind: q.kind, store: store}
 	options := metav1.ListOptions{Limit: pageSize}
+	if q.notOlderThan != "" {
+		options = metav1.ListOptions{ResourceVersion: q.notOlderThan, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	}
 	for {
 		page, err := fetchPage(ctx, q.request(client.lists, api, options), reader)
 		if err != nil {

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,59 +9,108 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/state"
 )
 
-// customPatience is how long a custom resource may hold up the check of a move.
-const customPatience = 5 * time.Second
+const (
+	// customPatience is how long a custom resource may hold up the check of a move.
+	customPatience = 5 * time.Second
+	// fewNodes is the size up to which a cluster's nodes are all read again, with one request.
+	fewNodes = 100
+	// mostNamedNodes is how many nodes of a larger cluster are, with a request each.
+	mostNamedNodes = 12
+)
 
 var (
 	// clusterWideKinds are read again in full before a move, and namespacedKinds in the workload's namespace.
-	clusterWideKinds = []*cluster.Kind{
-		cluster.Nodes, cluster.PriorityClasses, cluster.RuntimeClasses, cluster.MutatingWebhooks, cluster.ValidatingWebhooks,
-	}
-	namespacedKinds = []*cluster.Kind{
+	clusterWideKinds = []*cluster.Kind{cluster.PriorityClasses, cluster.RuntimeClasses, cluster.MutatingWebhooks, cluster.ValidatingWebhooks}
+	namespacedKinds  = []*cluster.Kind{
 		cluster.Budgets, cluster.Quotas, cluster.LimitRanges, cluster.ServiceAccounts, cluster.Claims, cluster.Services,
 	}
+	// Before this version, the API server reads every pod from etcd for a current list of one node's pods.
+	listsCurrentPodsFromCache = version.MajorMinor(1, 31)
 )
 
-// Refresh replaces the records that a move depends on most with what is read from the API
-// server now: the workload and the rest of its group, their pods, what admission looks up, the budgets
-// and claims of its namespace, every node, and the pods on some of them. A custom kind that cannot be read
-// is dropped from the store, which holds its workloads and no others.
-//
-// It spoils the store's earlier snapshots, and after an error the store itself.
-func Refresh(ctx context.Context, client Client, store *cluster.Store, w *cluster.Workload, nodes []string) error {
+// Move names what Refresh reads again. Source and Target are nodes, and either may be "".
+type Move struct {
+	Workload       state.Workload
+	Source, Target string
+}
+
+// Refresh returns a snapshot in which the records that a move depends on most are as the API server has them now:
+// the workload and the rest of its group, their pods and nodes, what admission looks up, the budgets and claims of
+// its namespace, and the target with its pods. How much it reads does not depend on the size of the cluster.
+// A custom kind that cannot be read is dropped, which holds its workloads and no others.
+func (c *Cache) Refresh(ctx context.Context, snapshot *cluster.Snapshot, move Move) (*cluster.Snapshot, error) {
+	w := snapshot.Workload(move.Workload)
 	if w == nil {
-		return nil
+		return snapshot, nil
 	}
 	namespace := w.Ref.Namespace
 	members := w.MembersOfAnyVersion()
 
-	r := refresh{store: store}
-	r.addPods(namespace, members, nodes)
+	r := refresh{client: c.client, earlier: snapshot, store: snapshot.Store()}
+	if move.Target != "" {
+		if err := r.readPodsOn(ctx, move.Target, c.oldestPodVersion(snapshot)); err != nil {
+			return nil, err
+		}
+	}
+	r.addPods(namespace, members)
 	for _, member := range members {
 		if !member.Unknown {
 			r.add(cluster.KindOf(member.Kind), namespace, member.Ref.Name)
 		}
 	}
 	r.add(cluster.Namespaces, "", namespace)
+	r.addNodes(move, members)
 	for _, kind := range clusterWideKinds {
 		r.add(kind, "", "")
 	}
 	for _, kind := range namespacedKinds {
 		r.add(kind, namespace, "")
 	}
-	return r.run(ctx, client)
+	if err := r.run(ctx); err != nil {
+		return nil, err
+	}
+	return r.store.SnapshotAfter(snapshot), nil
+}
+
+// oldestPodVersion returns "" where a current list of one node's pods is cheap. Elsewhere the API server's
+// own cache must do, and it returns the resource version which that must have reached.
+func (c *Cache) oldestPodVersion(snapshot *cluster.Snapshot) string {
+	if snapshot.Version == nil || snapshot.Version.AtLeast(listsCurrentPodsFromCache) {
+		return ""
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The version of the first list will not do: where no pod changes, the API server's cache never reaches it.
+	const anyVersion = "0"
+	return cmp.Or(c.lastPodChange, anyVersion)
 }
 
 // refresh collects queries. Adding one forgets the records that it will bring back, so that deleted objects stay away.
 type refresh struct {
+	client  Client
+	earlier *cluster.Snapshot
 	store   *cluster.Store
 	queries []query
+}
+
+// readPodsOn comes before all other queries, since its answer may be older than theirs.
+func (r *refresh) readPodsOn(ctx context.Context, node, notOlderThan string) error {
+	if host := r.earlier.Host(node); host != nil {
+		for _, pod := range host.Pods {
+			r.store.Delete(cluster.Pods, pod.Key)
+		}
+	}
+	q := query{kind: cluster.Pods, fields: "spec.nodeName=" + node, notOlderThan: notOlderThan}
+	_, err := q.list(ctx, r.client, r.store, nil)
+	return err
 }
 
 // add reads one object, or with no name all those of the namespace. A kind that the store lacks stays absent.
@@ -68,43 +118,61 @@ func (r *refresh) add(kind *cluster.Kind, namespace, name string) {
 	if !r.store.Has(kind) {
 		return
 	}
-	r.store.Clear(kind, func(key cluster.Key) bool { return key.Namespace == namespace && (name == "" || key.Name == name) })
 	q := query{kind: kind, namespace: namespace}
-	if name != "" {
+	if name == "" {
+		r.store.Clear(kind, namespace)
+	} else {
+		r.store.Delete(kind, cluster.Key{Namespace: namespace, Name: name})
 		q.fields = metav1.ObjectNameField + "=" + name
 	}
 	r.queries = append(r.queries, q)
 }
 
-// addPods reads the pods and ReplicaSets of some workloads, and all pods on some nodes.
-func (r *refresh) addPods(namespace string, workloads []*cluster.Workload, nodes []string) {
+// addPods reads the pods and ReplicaSets of some workloads.
+func (r *refresh) addPods(namespace string, workloads []*cluster.Workload) {
 	selector := covering(workloads)
-	r.store.ClearPods(func(pod *cluster.Pod) bool {
-		return pod.Namespace == namespace && selector.Matches(pod.Labels.Set) || slices.Contains(nodes, pod.Node)
-	})
+	r.store.ClearPods(namespace, selector)
 	r.queries = append(r.queries, query{kind: cluster.Pods, namespace: namespace, labels: selector.String()})
 	if slices.ContainsFunc(workloads, func(w *cluster.Workload) bool { return w.Kind.ViaReplicaSets }) {
 		r.queries = append(r.queries, query{kind: cluster.ReplicaSets, namespace: namespace, labels: selector.String()})
 	}
-	for _, node := range nodes {
-		r.queries = append(r.queries, query{kind: cluster.Pods, fields: "spec.nodeName=" + node})
+}
+
+// addNodes reads all of a small cluster's nodes. Of a large one it reads the move's two, and some of the other replicas'.
+func (r *refresh) addNodes(move Move, workloads []*cluster.Workload) {
+	if len(r.earlier.Hosts) <= fewNodes {
+		r.add(cluster.Nodes, "", "")
+		return
+	}
+	wanted := []string{move.Source, move.Target}
+	for _, w := range workloads {
+		for _, pod := range w.Replicas {
+			wanted = append(wanted, pod.Node)
+		}
+	}
+	added := sets.New[string]()
+	for _, name := range wanted {
+		if name != "" && !added.Has(name) && added.Len() < mostNamedNodes {
+			added.Insert(name)
+			r.add(cluster.Nodes, "", name)
+		}
 	}
 }
 
-func (r *refresh) run(ctx context.Context, client Client) error {
+func (r *refresh) run(ctx context.Context) error {
 	for _, q := range r.queries {
 		if isCustom(q.kind) {
-			r.readCustom(ctx, client, q)
+			r.readCustom(ctx, q)
 			continue
 		}
-		if _, err := q.list(ctx, client, r.store, nil); err != nil {
+		if _, err := q.list(ctx, r.client, r.store, nil); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
-func (r *refresh) readCustom(ctx context.Context, client Client, q query) {
+func (r *refresh) readCustom(ctx context.Context, q query) {
 	// An earlier member of the group may have had the kind dropped.
 	if !r.store.Has(q.kind) {
 		return
@@ -112,7 +180,7 @@ func (r *refresh) readCustom(ctx context.Context, client Client, q query) {
 	ctx, cancel := context.WithTimeout(ctx, customPatience)
 	defer cancel()
 	err := retry.Briefly(ctx, func() error {
-		_, err := q.list(ctx, client, r.store, nil)
+		_, err := q.list(ctx, r.client, r.store, nil)
 		return err
 	})
 	if err != nil {

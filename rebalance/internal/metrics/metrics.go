@@ -28,6 +28,7 @@ type Metrics struct {
 	gated, released   prometheus.Gauge
 	leader, lastPass  prometheus.Gauge
 	held, saved       prometheus.Counter
+	disagreements     prometheus.Counter
 	givenUp           *prometheus.CounterVec
 
 	// reasons holds those that have a series, which goes to 0 and never away.
@@ -85,6 +86,10 @@ func New() *Metrics {
 			Name: "respread_evictions_given_up_total",
 			Help: "Held evictions that ended with no replacement available, by cause.",
 		}, []string{"cause"}),
+		disagreements: add.NewCounter(prometheus.CounterOpts{
+			Name: "respread_plan_disagreements_total",
+			Help: "Times that the plan which the loop keeps differed from a full one. Each is a bug in respread.",
+		}),
 		halted:    gauge("respread_halted", "1 while a stalled move stops all others."),
 		suspended: gauge("respread_suspended", "1 while moves are suspended."),
 		gated:     gauge("respread_gated_pods", "Pods that cannot be scheduled because they have respread's scheduling gate."),
@@ -184,6 +189,9 @@ func (m *Metrics) PodsInMidMove(gated, released int) {
 	m.gated.Set(float64(gated))
 	m.released.Set(float64(released))
 }
+
+// PlansDisagreed counts a kept plan that differed from a full one.
+func (m *Metrics) PlansDisagreed() { m.disagreements.Inc() }
 
 // Ended records a move.
 func (m *Metrics) Ended(move state.Move) {

@@ -26,6 +26,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/permission"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 	"github.com/respread/respread/rebalance/internal/whatif"
 	"github.com/respread/respread/state"
 )
@@ -42,8 +43,8 @@ type drain struct {
 	leader    *leader
 	records   *records
 	leftovers *leftovers
-	// changed has an element once the cluster or a move has changed.
-	changed chan struct{}
+	// changed is raised once the cluster or a move has changed.
+	changed wakeup.Signal
 	noSurge bool
 
 	// report lacks its Pods, which are in departures.
@@ -84,7 +85,7 @@ func connect(ctx context.Context, config *rest.Config, options Options) (*drain,
 	if err != nil {
 		return nil, err
 	}
-	d := &drain{Options: options, client: client, changed: make(chan struct{}, 1)}
+	d := &drain{Options: options, client: client, changed: wakeup.New()}
 	if err := d.selectNodes(ctx); err != nil {
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func connect(ctx context.Context, config *rest.Config, options Options) (*drain,
 	if d.noSurge {
 		d.Log.Warn("every move will be an eviction: to start the new pod first, you need the RBAC permission to patch pods")
 	}
-	d.cache, err = live.Watch(ctx, client, d.Log, func(live.Urgency) { d.noteChange() })
+	d.cache, err = live.Watch(ctx, client, d.Log, func(live.Urgency) { d.changed.Raise() })
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +117,7 @@ func connect(ctx context.Context, config *rest.Config, options Options) (*drain,
 		Actor:    newActor(),
 		Parallel: d.Parallel,
 		TidyTime: tidyTime,
-		Changed:  d.noteChange,
+		Changed:  d.changed.Raise,
 	}
 	d.leader = newLeader(client, options)
 	d.records = &records{Options: options, client: client, server: config.Host}
@@ -246,14 +247,6 @@ func (d *drain) look(ctx context.Context) (planner.Input, error) {
 	in.Journal.Recent = slices.Concat(in.Journal.Recent, d.report.Moves)
 	in.Now = time.Now()
 	return in, nil
-}
-
-// noteChange may be called by any goroutine, and never blocks.
-func (d *drain) noteChange() {
-	select {
-	case d.changed <- struct{}{}:
-	default:
-	}
 }
 
 func (d *drain) currentReport() Report {

@@ -68,7 +68,7 @@ func (l *leftovers) sweepSteering(ctx context.Context, in planner.Input) {
 }
 
 func showsSteering(snapshot *cluster.Snapshot) bool {
-	for shape := range snapshot.ByShape {
+	for shape := range snapshot.ByShape() {
 		if shape.Gated {
 			return true
 		}

@@ -223,7 +223,7 @@ func (d *drain) evict(ctx context.Context, pod *departure) {
 
 // recordOf returns nil for a pod that is gone or has finished, or that the watch has yet to bring.
 func recordOf(pod *departure, snapshot *cluster.Snapshot) *cluster.Pod {
-	record := snapshot.Pods[pod.key()]
+	record := snapshot.Pods.Get(pod.key())
 	if record == nil || record.UID != pod.listed.UID {
 		return nil
 	}

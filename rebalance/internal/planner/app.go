@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/rebalance/internal/topology"
+	"github.com/respread/respread/state"
 )
 
 // app is what gets spread as one: a workload, or the members of a group.
@@ -47,40 +49,95 @@ func (p *planner) newApp(w *cluster.Workload) *app {
 	return a
 }
 
-// criticalApps returns those that may move or be held, or that matter otherwise, the most endangered first.
-// It also counts the critical workloads that have replicas.
-func (p *planner) criticalApps(matters func(*cluster.Workload) bool) (apps []*app, critical int) {
-	isLookedAfter := func(w *cluster.Workload) bool { return len(w.Replicas) > 0 && p.Critical(w) }
-	// Most workloads are spread, so one layout serves to sift them all.
-	var layout *topology.Layout
-	for _, w := range p.Cluster.Workloads {
-		members := w.SpreadUnit().Members
-		if members[0] != w || !slices.ContainsFunc(members, isLookedAfter) {
-			continue
+// firstMembers yields the workload that stands for each app.
+func (p *planner) firstMembers() iter.Seq[*cluster.Workload] {
+	return func(yield func(*cluster.Workload) bool) {
+		for _, w := range p.Cluster.Workloads {
+			if w.SpreadUnit().First() == w && !yield(w) {
+				return
+			}
 		}
-		critical += len(members)
-		if layout == nil {
-			layout = p.layoutOf(w)
-		} else {
-			layout.Recount(w)
-		}
-		if p.cluster.NoShortcuts || w.Unit().IsSingle() || !layout.IsSpread() || matters(w) {
+	}
+}
+
+// countCritical counts the members of a workload's app, or returns 0 if no member with replicas is critical.
+func (p *planner) countCritical(w *cluster.Workload) int {
+	members := w.SpreadUnit().Members
+	isLookedAfter := func(member *cluster.Workload) bool { return len(member.Replicas) > 0 && p.Critical(member) }
+	if !slices.ContainsFunc(members, isLookedAfter) {
+		return 0
+	}
+	return len(members)
+}
+
+// mayNeedMove is false for an app that is spread, and so neither moves nor is held.
+func (p *planner) mayNeedMove(w *cluster.Workload) bool {
+	if p.cluster.NoShortcuts || w.Unit().IsSingle() {
+		return true
+	}
+	if p.sieve == nil {
+		p.sieve = p.layoutOf(w)
+	} else {
+		p.sieve.Recount(w)
+	}
+	return !p.sieve.IsSpread()
+}
+
+// unevenApps returns the critical apps that may move or be held, the most endangered first.
+func (p *planner) unevenApps() []*app {
+	var apps []*app
+	for w := range p.firstMembers() {
+		if p.countCritical(w) > 0 && p.mayNeedMove(w) {
 			apps = append(apps, p.newApp(w))
 		}
 	}
-	slices.SortFunc(apps, byDanger)
-	return apps, critical
+	sortByDanger(apps)
+	return apps
 }
 
-// byDanger lets the others have their turn before a move that keeps being abandoned is tried again.
-func byDanger(a, b *app) int {
+// danger is what puts one app's move before another's.
+type danger struct {
+	abandonedAt               time.Time
+	onOneNode, majorityAtRisk bool
+	priority                  int32
+	first                     state.Workload
+}
+
+func (a *app) danger() danger {
+	return danger{
+		abandonedAt:    a.abandonedAt,
+		onOneNode:      a.layout.OnOneNode(),
+		majorityAtRisk: a.majorityIsAtRisk(),
+		priority:       a.priority,
+		first:          a.First().Ref,
+	}
+}
+
+// compare lets the others have their turn before a move that keeps being abandoned is tried again.
+func (d danger) compare(other danger) int {
 	return cmp.Or(
-		a.abandonedAt.Compare(b.abandonedAt),
-		compare.TrueFirst(a.layout.OnOneNode(), b.layout.OnOneNode()),
-		compare.TrueFirst(a.majorityIsAtRisk(), b.majorityIsAtRisk()),
-		cmp.Compare(b.priority, a.priority),
-		cluster.CompareWorkloads(a.First().Ref, b.First().Ref),
+		d.abandonedAt.Compare(other.abandonedAt),
+		compare.TrueFirst(d.onOneNode, other.onOneNode),
+		compare.TrueFirst(d.majorityAtRisk, other.majorityAtRisk),
+		cmp.Compare(other.priority, d.priority),
+		cluster.CompareWorkloads(d.first, other.first),
 	)
+}
+
+// sortByDanger works out each app's danger once, and not for every comparison.
+func sortByDanger(apps []*app) {
+	type ranked struct {
+		app    *app
+		danger danger
+	}
+	ranking := make([]*ranked, len(apps))
+	for i, a := range apps {
+		ranking[i] = &ranked{a, a.danger()}
+	}
+	slices.SortFunc(ranking, func(a, b *ranked) int { return a.danger.compare(b.danger) })
+	for i, each := range ranking {
+		apps[i] = each.app
+	}
 }
 
 func (a *app) majorityIsAtRisk() bool {

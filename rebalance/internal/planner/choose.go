@@ -13,6 +13,8 @@ type decision struct {
 	obstacle fact.Obstacle
 	// pod is the replica that would move, or that the obstacle concerns. It is zero for an obstacle to the whole workload.
 	pod cluster.Replica
+	// isWait is true if the guards allow a move, and the obstacle is only that this is the wrong time.
+	isWait bool
 }
 
 // choose takes a purpose's candidates through the guards, and returns the best move, or else what holds the first.
@@ -92,10 +94,12 @@ func (d decision) unlessItMustWait() decision {
 	if d.move == nil {
 		return d
 	}
-	if hold := d.move.firstHold(waits); hold.obstacle != nil {
-		return hold
+	hold := d.move.firstHold(waits)
+	if hold.obstacle == nil {
+		return d
 	}
-	return d
+	hold.isWait = true
+	return hold
 }
 
 // holds has an entry for each member of the app that is looked after, if there is an obstacle.

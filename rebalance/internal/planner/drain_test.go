@@ -30,7 +30,7 @@ func soleReplica(change func(situation)) Input {
 }
 
 func podNamed(in Input, name string) *cluster.Pod {
-	return in.Cluster.Pods[cluster.Key{Namespace: metav1.NamespaceSystem, Name: name}]
+	return in.Cluster.Pods.Get(cluster.Key{Namespace: metav1.NamespaceSystem, Name: name})
 }
 
 // brief is "surge n2,n3" or "evict n2" for a move, and otherwise the action with its reason.

@@ -18,7 +18,7 @@ import (
 // Confirm decides again on a move that is about to take its pod. It returns nil if the move still stands,
 // and otherwise what has changed. others are the moves in flight beside a drain's, and may include it.
 func Confirm(in Input, move state.Move, others ...state.Move) fact.Change {
-	pod := in.Cluster.Pods[cluster.Key{Namespace: move.Workload.Namespace, Name: move.Pod}]
+	pod := in.Cluster.Pods.Get(cluster.Key{Namespace: move.Workload.Namespace, Name: move.Pod})
 	if pod == nil || pod.UID != move.PodUID || pod.Terminating {
 		return fact.PodIsGone{Pod: move.Pod}
 	}
@@ -94,7 +94,7 @@ func (o *Order) allowsStrategyOf(move state.Move) bool {
 // on no node yet. If no target is left, that is the node it came from, or "" if that is no use either.
 func Nominate(in Input, move state.Move) string {
 	w, from := in.Cluster.Workload(move.Workload), in.Cluster.Host(move.From)
-	pod := in.Cluster.Pods[cluster.Key{Namespace: move.Workload.Namespace, Name: move.Replacement}]
+	pod := in.Cluster.Pods.Get(cluster.Key{Namespace: move.Workload.Namespace, Name: move.Replacement})
 	if w == nil || from == nil || pod == nil {
 		return ""
 	}

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
+	"github.com/respread/respread/rebalance/internal/kept"
 	"github.com/respread/respread/state"
 )
 
@@ -32,32 +34,96 @@ type Pass struct {
 }
 
 // Next judges each workload as things stand, and simulates nothing.
-func Next(in Input) Pass { return newPlanner(in).next() }
+func Next(in Input) Pass { return new(Keeper).Next(in) }
 
-func (p *planner) next() Pass {
+// finding is what a pass has to say about one workload or group.
+type finding struct {
+	// critical counts the members that are looked after.
+	critical int
+	// wake is when it may change by itself, or zero.
+	wake time.Time
+	// trouble is nil for most, which are spread.
+	trouble *trouble
+}
+
+// trouble is the finding on an app that had to be taken through the guards.
+type trouble struct {
+	danger danger
+	risk   Risk
+	holds  []Hold
+}
+
+// next takes the findings that are kept as they are, and adds to them.
+func (p *planner) next(findings *kept.Answers[finding]) Pass {
 	pass := Pass{Halted: len(p.halts) > 0, Warnings: p.Warnings()}
 	p.forgetTargetsOutOfService()
 	pass.FailedStarts = p.reviseFailedStarts()
+	pass.Wake = p.wake
 
-	apps, critical := p.criticalApps(func(w *cluster.Workload) bool {
-		return p.risk(w).exists() || slices.ContainsFunc(w.Members(), p.isRemembered)
-	})
-	pass.Critical = critical
-	for _, a := range apps {
-		pass.addRisk(p.risk(a.First()))
-		d := p.decideSpread(a)
-		pass.Holds = append(pass.Holds, p.holds(a, d)...)
-		if d.move == nil {
-			p.noteIfFinished(a, d.obstacle)
-		} else if pass.First == nil {
-			pass.First = d.move.order()
+	var troubles []*trouble
+	var first *candidate
+	for w := range p.firstMembers() {
+		f, move := p.findingOn(w, findings)
+		pass.Critical += f.critical
+		pass.Wake = compare.Sooner(pass.Wake, f.wake)
+		if f.trouble != nil {
+			troubles = append(troubles, f.trouble)
 		}
+		if move != nil && (first == nil || move.app.danger().compare(first.app.danger()) < 0) {
+			first = move
+		}
+	}
+	if first != nil {
+		pass.First = first.order()
+	}
+	slices.SortFunc(troubles, func(a, b *trouble) int { return a.danger.compare(b.danger) })
+	for _, t := range troubles {
+		pass.addRisk(t.risk)
+		pass.Holds = append(pass.Holds, t.holds...)
 	}
 
 	pass.Memories = p.revisedMemories()
 	pass.Recovered = p.recovered
-	pass.Wake = p.wake
 	return pass
+}
+
+// findingOn takes the first member of an app. It also returns the move that the app may make now, or nil.
+// No finding is kept that rests on the journal's memory of a workload, or on the waits before a move.
+func (p *planner) findingOn(w *cluster.Workload, findings *kept.Answers[finding]) (finding, *candidate) {
+	isRemembered := slices.ContainsFunc(w.Members(), p.isRemembered)
+	if f, isKept := findings.Get(w); isKept && !isRemembered {
+		return f, nil
+	}
+
+	// While the app is judged, these two collect what the finding rests on.
+	p.wake = time.Time{}
+	p.searched.Clear()
+
+	f := finding{critical: p.countCritical(w)}
+	var d decision
+	if f.critical > 0 && (p.mayNeedMove(w) || p.risk(w).exists() || isRemembered) {
+		a := p.newApp(w)
+		d = p.decideSpread(a)
+		if d.move == nil {
+			p.noteIfFinished(a, d.obstacle)
+		}
+		f.trouble = &trouble{danger: a.danger(), risk: p.risk(w), holds: p.holds(a, d)}
+	}
+	f.wake = p.wake
+
+	if !isRemembered && d.move == nil && !d.isWait {
+		findings.Put(w, f, p.basisOf(f))
+	}
+	return f, d.move
+}
+
+// basisOf is for the finding that was just made.
+func (p *planner) basisOf(f finding) kept.Basis {
+	basis := kept.Basis{Namespace: f.trouble != nil, Until: f.wake}
+	if !p.searched.Empty() {
+		basis.PodsOn = p.searched.Indexes()
+	}
+	return basis
 }
 
 // Risk is a workload, or the first member of a group, whose available replicas one failure would take out.

@@ -9,8 +9,11 @@ package planner
 import (
 	"time"
 
+	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/rebalance/internal/topology"
 )
 
 // planner holds what is worked out once for an input.
@@ -31,6 +34,10 @@ type planner struct {
 	searchFrom int
 	// wake is the earliest time at which a hold ends by itself.
 	wake time.Time
+	// searched is the nodes whose pods the searches for targets have depended on.
+	searched nodeset.Set
+	// sieve is one layout that is counted anew for each workload, since most turn out to be spread.
+	sieve *topology.Layout
 }
 
 func newPlanner(in Input) *planner { return newPlannerOn(in, in.simulatedCluster()) }
@@ -43,7 +50,7 @@ func (in Input) simulatedCluster() *scheduling.Cluster {
 }
 
 func newPlannerOn(in Input, simulated *scheduling.Cluster) *planner {
-	p := &planner{Input: in, cluster: simulated, windows: map[string]markedWindows{}}
+	p := &planner{Input: in, cluster: simulated, windows: map[string]markedWindows{}, searched: simulated.NoNodes()}
 	p.judgeNodes()
 	p.readJournal()
 	p.stopped = p.clusterStop()
@@ -55,8 +62,6 @@ func (p *planner) before(t time.Time) bool {
 	if !p.Now.Before(t) {
 		return false
 	}
-	if p.wake.IsZero() || t.Before(p.wake) {
-		p.wake = t
-	}
+	p.wake = compare.Sooner(p.wake, t)
 	return true
 }

@@ -47,7 +47,7 @@ func (r request) motive(move relocation) fact.Motive {
 // Request plans the move of one pod, critical or not, to the named node or else the best one. It returns
 // either the order or why there is none. It is an error if the pod or the node does not exist.
 func Request(in Input, key cluster.Key, to string) (*Order, reason.Why, error) {
-	pod := in.Cluster.Pods[key]
+	pod := in.Cluster.Pods.Get(key)
 	if pod == nil {
 		return nil, reason.Why{}, fmt.Errorf("there is no running pod %s in namespace %s", key.Name, key.Namespace)
 	}

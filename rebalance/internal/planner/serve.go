@@ -27,7 +27,7 @@ func Serve(in Input, request state.Request) (*Order, state.Answer) {
 func serveMove(in Input, request state.Request) (*Order, state.Answer) {
 	key := cluster.Key{Namespace: request.Workload.Namespace, Name: request.Pod}
 	// A StatefulSet's next pod has the same name, and nobody has asked for that one to move.
-	if pod := in.Cluster.Pods[key]; pod != nil && pod.UID != request.PodUID {
+	if pod := in.Cluster.Pods.Get(key); pod != nil && pod.UID != request.PodUID {
 		return nil, state.Answer{Message: fact.PodIsGone{Pod: request.Pod}.String()}
 	}
 	order, why, err := Request(in, key, request.To)

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/internal/kept"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/reason"
 )
@@ -50,12 +50,18 @@ func thorough(in Input) *planner {
 	return p
 }
 
+func thoroughPass(in Input) Pass {
+	var none kept.Answers[finding]
+	none.MoveTo(in.Cluster, in.Now)
+	return thorough(in).next(&none)
+}
+
 func TestShortCutsChangeNoPlan(t *testing.T) {
 	moves, holds := 0, map[reason.Code]int{}
 	for seed := range uint64(600) {
 		in := randomInput(seed)
 		plan := Simulate(in)
-		if diff := cmp.Diff(thorough(in).simulate(), plan) + cmp.Diff(thorough(in).next(), Next(in)); diff != "" {
+		if diff := cmp.Diff(thorough(in).simulate(), plan) + cmp.Diff(thoroughPass(in), Next(in)); diff != "" {
 			t.Fatalf("cluster %d (-thorough +quick):\n%s", seed, diff)
 		}
 		moves += len(plan.Moves)
@@ -89,8 +95,8 @@ func TestShortCutsChangeNoSteeringInALargeCluster(t *testing.T) {
 			in.StuckTaints = []string{"n2", "a010", "b130"}
 		}
 		quick, slow := newPlanner(in), thorough(in)
-		apps, _ := quick.criticalApps(func(*cluster.Workload) bool { return false })
-		copies, _ := slow.criticalApps(func(*cluster.Workload) bool { return false })
+		apps := quick.unevenApps()
+		copies := slow.unevenApps()
 		for i, s := range apps {
 			got, want := quick.decideSpread(s), slow.decideSpread(copies[i])
 			switch {

@@ -44,7 +44,7 @@ type progress struct {
 }
 
 func (p *planner) simulate() Plan {
-	apps, _ := p.criticalApps(func(*cluster.Workload) bool { return false })
+	apps := p.unevenApps()
 	s := simulation{planner: p, progress: make(map[*app]*progress, len(apps))}
 	for _, a := range apps {
 		s.progress[a] = &progress{decidedAt: -1}
@@ -72,14 +72,14 @@ func (s *simulation) run(pending []*app) {
 	for {
 		movesBefore := len(s.moves)
 		// Each app that is on one node gets a move before any gets a second.
-		slices.SortFunc(pending, byDanger)
+		sortByDanger(pending)
 		for _, a := range pending {
 			if a.layout.OnOneNode() {
 				s.step(a)
 				a.lastReplacement = nil
 			}
 		}
-		slices.SortFunc(pending, byDanger)
+		sortByDanger(pending)
 		for _, a := range pending {
 			for s.step(a) {
 				continue

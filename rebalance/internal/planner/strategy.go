@@ -37,7 +37,7 @@ func cannotSurge(snapshot *cluster.Snapshot, w *cluster.Workload, r *scheduling.
 		return fact.UnsharedClaim(claim)
 	}
 	for _, key := range namespace.HashServices {
-		if snapshot.Services[key].Selector.AsSelectorPreValidated().Matches(labels) {
+		if snapshot.Services.Get(key).Selector.AsSelectorPreValidated().Matches(labels) {
 			return fact.SelectsOnHash("Service", key.Name)
 		}
 	}
@@ -137,7 +137,7 @@ func (p *planner) surgeMayHoldQuota(namespace string) bool {
 		if move.Workload.Namespace != namespace || move.Strategy != state.Surge {
 			continue
 		}
-		old := p.Cluster.Pods[cluster.Key{Namespace: namespace, Name: move.Pod}]
+		old := p.Cluster.Pods.Get(cluster.Key{Namespace: namespace, Name: move.Pod})
 		return old != nil && old.Terminating || p.before(move.Ended.Add(quotaLag))
 	}
 	return false

@@ -48,6 +48,7 @@ func (c *candidate) searchAnyNode() {
 // search finds the usable nodes that the purpose rates highest. It judges one node for each class of alike ones.
 func (c *candidate) search() {
 	p, classes := c.planner, c.partition()
+	p.searched.Join(c.NodesThatMatter())
 	untried, wanted := p.cluster.AllNodes(), p.cluster.NoNodes()
 	found, unbeatable := false, 0
 	for host := range untried.From(p.searchFrom) {

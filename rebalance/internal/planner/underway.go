@@ -41,7 +41,7 @@ func (p *planner) allowFor(move state.Move) {
 		return
 	}
 	p.underWay.workloads[w] = true
-	victim := p.Cluster.Pods[cluster.Key{Namespace: w.Ref.Namespace, Name: move.Pod}]
+	victim := p.Cluster.Pods.Get(cluster.Key{Namespace: w.Ref.Namespace, Name: move.Pod})
 	if victim != nil && victim.UID != move.PodUID {
 		victim = nil
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/respread/respread/eviction/deletioncost"
 	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/compare"
+	"github.com/respread/respread/rebalance/internal/kept"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 	"github.com/respread/respread/state"
@@ -54,7 +56,20 @@ func newRanker(in planner.Input) *ranker {
 }
 
 // Next returns the changes that bring every workload's deletion costs up to date.
-func Next(in planner.Input) Plan {
+func Next(in planner.Input) Plan { return new(Keeper).Next(in) }
+
+// Keeper gives the same plans as Next, for one input after another. It ranks again only the workloads
+// that have changed in between. The inputs must have the same settings. Its zero value has nothing kept.
+type Keeper struct{ answers kept.Answers[answer] }
+
+// answer is one workload's part of a plan.
+type answer struct {
+	changes []Change
+	wake    time.Time
+}
+
+// Next returns the plan for an input.
+func (k *Keeper) Next(in planner.Input) Plan {
 	if suspension := in.Journal.LongestSuspension(in.Now); suspension != nil {
 		return Plan{Wake: suspension.Until}
 	}
@@ -62,22 +77,37 @@ func Next(in planner.Input) Plan {
 	if in.Policy.MovesPerHour == 0 {
 		return Plan{}
 	}
+	k.answers.MoveTo(in.Cluster, in.Now)
 	r := newRanker(in)
 	var plan Plan
 	for _, w := range in.Cluster.Workloads {
-		if changes := r.changes(w); len(changes) > 0 {
-			plan.Updates = append(plan.Updates, Update{Workload: w.Ref, Changes: changes})
+		if r.isBeingMoved(w) {
+			continue
 		}
+		a, isKept := k.answers.Get(w)
+		if !isKept {
+			a = r.answer(w)
+			k.answers.Put(w, a, kept.Basis{Until: a.wake})
+		}
+		if len(a.changes) > 0 {
+			plan.Updates = append(plan.Updates, Update{Workload: w.Ref, Changes: a.changes})
+		}
+		plan.Wake = compare.Sooner(plan.Wake, a.wake)
 	}
-	plan.Wake = r.wake
 	return plan
+}
+
+func (r *ranker) answer(w *cluster.Workload) answer {
+	r.wake = time.Time{}
+	changes := r.changes(w)
+	return answer{changes: changes, wake: r.wake}
 }
 
 func (r *ranker) changes(w *cluster.Workload) []Change {
 	switch {
 	case !w.Kind.ReadsDeletionCosts || w.Inferred || w.Deleting:
 		return nil
-	case r.Exclusion(w).Blocks() || r.isBeingMoved(w):
+	case r.Exclusion(w).Blocks():
 		return nil
 	case !IsTurnedOn(r.Input, w):
 		return append(removeCosts(w.Replicas), removeStaleMarks(w.Replicas)...)
@@ -193,8 +223,8 @@ func (r *ranker) isStillToCome(at time.Time) bool {
 }
 
 func (r *ranker) wakeAt(at time.Time) {
-	if r.Now.Before(at) && (r.wake.IsZero() || at.Before(r.wake)) {
-		r.wake = at
+	if r.Now.Before(at) {
+		r.wake = compare.Sooner(r.wake, at)
 	}
 }
 

@@ -13,7 +13,7 @@ type handle struct{ driver, id string }
 
 // attachable checks the limit that each CSI driver sets on the volumes of one node.
 func (k *Check) attachable(host *cluster.Host) Rejection {
-	csi := k.cluster.CSINodes[cluster.Key{Name: host.Name}]
+	csi := k.cluster.CSINodes.Get(cluster.Key{Name: host.Name})
 	if csi == nil {
 		return Rejection{}
 	}
@@ -54,7 +54,7 @@ func (c *Cluster) attached(host *cluster.Host, pods []*cluster.Pod) (inUse map[h
 // freeAttachments returns how many more volumes a node can attach, whichever their drivers.
 func (c *Cluster) freeAttachments(host *cluster.Host) int {
 	free := math.MaxInt32
-	if csi := c.CSINodes[cluster.Key{Name: host.Name}]; csi != nil {
+	if csi := c.CSINodes.Get(cluster.Key{Name: host.Name}); csi != nil {
 		_, counts := c.attached(host, c.PodsOn(host))
 		for driver, limit := range csi.Limits {
 			free = min(free, limit-counts[driver])
@@ -65,11 +65,11 @@ func (c *Cluster) freeAttachments(host *cluster.Host) int {
 
 // handleOf identifies a claim's volume, or the one that it is about to get.
 func (c *Cluster) handleOf(key cluster.Key) handle {
-	claim := c.Claims[key]
+	claim := c.Claims.Get(key)
 	if claim == nil {
 		return handle{}
 	}
-	if volume := c.Volumes[cluster.Key{Name: claim.Volume}]; volume != nil {
+	if volume := c.Volumes.Get(cluster.Key{Name: claim.Volume}); volume != nil {
 		return handle{volume.Driver, volume.Handle}
 	}
 	return handle{claim.Provisioner, key.String()}

@@ -43,13 +43,12 @@ type Cluster struct {
 	byLabel     map[cluster.Key]map[string][]*cluster.Pod
 	repellers   termIndex[repeller]
 	portUsers   map[int32][]*cluster.Pod
-	claimUsers  map[cluster.Key][]*cluster.Pod
+	claimUsers  map[string]map[string][]*cluster.Pod
 	attachments map[string][]*cluster.Volume
 	selections  map[string]nodeset.Set
 	byTaints    *nodeset.Level
 	tolerances  map[string]*tolerance
 	traits      map[trait]nodeset.Set
-	services    map[string][]*cluster.Service
 	scoredTerms termIndex[scoredTerm]
 	order       []*cluster.Host
 }
@@ -62,6 +61,7 @@ func New(s *cluster.Snapshot) *Cluster {
 		placements: map[*cluster.Pod]placement{},
 		levels:     map[string]*nodeset.Level{},
 		byLabel:    map[cluster.Key]map[string][]*cluster.Pod{},
+		claimUsers: map[string]map[string][]*cluster.Pod{},
 		loads:      make([]float64, len(s.Hosts)),
 		supplies:   map[supply]*nodeset.Amounts{},
 		selections: map[string]nodeset.Set{},

@@ -58,7 +58,7 @@ func (m *model) runtimeNeeds() []cluster.RuntimeSupport {
 	}
 	handler := ""
 	if name := ptr.Deref(spec.RuntimeClassName, ""); name != "" {
-		class := m.cluster.RuntimeClasses[cluster.Key{Name: name}]
+		class := m.cluster.RuntimeClasses.Get(cluster.Key{Name: name})
 		if class == nil {
 			return needs
 		}

@@ -107,7 +107,7 @@ type repeller struct {
 func (c *Cluster) repelling(namespace *cluster.Namespace, set labels.Set) []repeller {
 	if c.repellers == nil {
 		c.repellers = termIndex[repeller]{}
-		for shape, pods := range c.ByShape {
+		for shape, pods := range c.ByShape() {
 			for _, term := range shape.AntiAffinity {
 				c.repellers.add(term, repeller{term, pods})
 			}
@@ -117,22 +117,22 @@ func (c *Cluster) repelling(namespace *cluster.Namespace, set labels.Set) []repe
 }
 
 func (c *Cluster) usersOf(claim cluster.Key) []*cluster.Pod {
-	if c.claimUsers == nil {
-		c.claimUsers = map[cluster.Key][]*cluster.Pod{}
-		for _, pod := range c.Pods {
+	if c.claimUsers[claim.Namespace] == nil {
+		users := map[string][]*cluster.Pod{}
+		for _, pod := range c.Pods.In(claim.Namespace) {
 			for _, name := range pod.Claims {
-				key := cluster.Key{Namespace: pod.Namespace, Name: name}
-				c.claimUsers[key] = append(c.claimUsers[key], pod)
+				users[name] = append(users[name], pod)
 			}
 		}
+		c.claimUsers[claim.Namespace] = users
 	}
-	return c.claimUsers[claim]
+	return c.claimUsers[claim.Namespace][claim.Name]
 }
 
 func (c *Cluster) usersOfPort(number int32) []*cluster.Pod {
 	if c.portUsers == nil {
 		c.portUsers = map[int32][]*cluster.Pod{}
-		for shape, pods := range c.ByShape {
+		for shape, pods := range c.ByShape() {
 			for _, port := range shape.HostPorts {
 				c.portUsers[port.HostPort] = append(c.portUsers[port.HostPort], pods...)
 			}
@@ -144,21 +144,11 @@ func (c *Cluster) usersOfPort(number int32) []*cluster.Pod {
 func (c *Cluster) attachedTo(host *cluster.Host) []*cluster.Volume {
 	if c.attachments == nil {
 		c.attachments = map[string][]*cluster.Volume{}
-		for _, attachment := range c.Attachments {
-			if volume := c.Volumes[cluster.Key{Name: attachment.Volume}]; volume != nil {
+		for _, attachment := range c.Attachments.All() {
+			if volume := c.Volumes.Get(cluster.Key{Name: attachment.Volume}); volume != nil {
 				c.attachments[attachment.Node] = append(c.attachments[attachment.Node], volume)
 			}
 		}
 	}
 	return c.attachments[host.Name]
-}
-
-func (c *Cluster) servicesIn(namespace string) []*cluster.Service {
-	if c.services == nil {
-		c.services = map[string][]*cluster.Service{}
-		for key, service := range c.Services {
-			c.services[key.Namespace] = append(c.services[key.Namespace], service)
-		}
-	}
-	return c.services[namespace]
 }

@@ -59,7 +59,7 @@ func (c *Cluster) Serves(pod *cluster.Pod) bool {
 
 // Backends returns the pods that a Service selects, serving or not. known is false where its endpoints come from elsewhere.
 func (c *Cluster) Backends(key cluster.Key) (pods []*cluster.Pod, known bool) {
-	service := c.Services[key]
+	service := c.Services.Get(key)
 	if service == nil || len(service.Selector) == 0 {
 		return nil, service == nil
 	}

@@ -66,11 +66,11 @@ func unusualVolume(spec *corev1.PodSpec) string {
 }
 
 func (r *Replacement) unusableClaim() string {
-	if r.cluster.Claims == nil {
+	if !r.cluster.Claims.WereRead() {
 		return ""
 	}
 	for _, name := range r.Victim.Claims {
-		claim := r.cluster.Claims[cluster.Key{Namespace: r.Victim.Namespace, Name: name}]
+		claim := r.cluster.Claims.Get(cluster.Key{Namespace: r.Victim.Namespace, Name: name})
 		if claim == nil || claim.Deleting {
 			return "uses the PersistentVolumeClaim " + name + ", which is deleted"
 		}

@@ -65,9 +65,9 @@ func (m *model) missingReference() string {
 	}
 }
 
-// isMissing reports whether an object is named and known not to exist. The table is nil for a kind that the snapshot lacks.
-func isMissing[T any](table map[cluster.Key]*T, key cluster.Key) bool {
-	return key.Name != "" && table != nil && table[key] == nil
+// isMissing reports whether an object is named and known not to exist.
+func isMissing[T any](records cluster.Records[T], key cluster.Key) bool {
+	return key.Name != "" && records.WereRead() && records.Get(key) == nil
 }
 
 // ChargeSurge counts a replacement against its namespace's ResourceQuotas from now on,
@@ -95,7 +95,7 @@ func (r *Replacement) overQuota(moment Moment) reason.Why {
 
 // deadWebhook finds a webhook that must answer for the replacement and has no pod to do so.
 func (r *Replacement) deadWebhook(moment Moment) reason.Why {
-	if r.cluster.Services == nil {
+	if !r.cluster.Services.WereRead() {
 		return reason.Why{}
 	}
 	var doubt reason.Why

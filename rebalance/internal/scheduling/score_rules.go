@@ -94,7 +94,7 @@ func (c *Cluster) indexScoredTerms() termIndex[scoredTerm] {
 	// The scheduler's hardPodAffinityWeight: a required affinity draws the pods that it selects by this much.
 	const requiredAffinityWeight = 1
 	index := termIndex[scoredTerm]{}
-	for shape, pods := range c.ByShape {
+	for shape, pods := range c.ByShape() {
 		if !shape.AffectsScores {
 			continue
 		}
@@ -134,7 +134,7 @@ func (k *Check) hasDefaultSpreads() bool {
 	if owner.Is(cluster.ReplicaSets) || owner.Is(cluster.StatefulSets) || owner.Is(cluster.ReplicationControllers) {
 		return true
 	}
-	for _, service := range k.cluster.servicesIn(k.namespace.Name) {
+	for _, service := range k.cluster.Services.In(k.namespace.Name) {
 		if len(service.Selector) > 0 && service.Selector.AsSelectorPreValidated().Matches(k.Victim.Labels.Set) {
 			return true
 		}

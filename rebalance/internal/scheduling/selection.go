@@ -65,3 +65,11 @@ func (m *model) Selected() nodeset.Set {
 	}
 	return m.selects
 }
+
+// NodesThatMatter returns those whose pods, from other namespaces, can affect where the replacement goes.
+func (r *Replacement) NodesThatMatter() nodeset.Set {
+	if r.Victim.SelectsOtherNamespaces {
+		return r.cluster.all
+	}
+	return r.Selected()
+}

@@ -57,7 +57,7 @@ func (r *Replacement) drivers() []string {
 }
 
 func (c *Cluster) runsDriver(host *cluster.Host, driver string) bool {
-	node := c.CSINodes[cluster.Key{Name: host.Name}]
+	node := c.CSINodes.Get(cluster.Key{Name: host.Name})
 	if node == nil {
 		return false
 	}

@@ -25,8 +25,8 @@ func (r *Replacement) claims() []boundClaim {
 	var claims []boundClaim
 	for _, name := range r.Victim.Claims {
 		key := cluster.Key{Namespace: r.Victim.Namespace, Name: name}
-		if claim := r.cluster.Claims[key]; claim != nil {
-			claims = append(claims, boundClaim{key, claim, r.cluster.Volumes[cluster.Key{Name: claim.Volume}]})
+		if claim := r.cluster.Claims.Get(key); claim != nil {
+			claims = append(claims, boundClaim{key, claim, r.cluster.Volumes.Get(cluster.Key{Name: claim.Volume})})
 		}
 	}
 	return claims

@@ -33,7 +33,7 @@ func evictionOf(snapshot *cluster.Snapshot, pod string) situation {
 	s := situation{longestHold: 90 * time.Second}
 	s.Input = planner.Input{Cluster: snapshot, Policy: planner.DefaultPolicy(), Journal: state.Journal{WebhookLeader: "a"}, Now: now}
 	s.lease = &cluster.Lease{Holder: "a", Renewed: now.Add(-time.Second), Duration: 15 * time.Second}
-	s.pod = snapshot.Pods[cluster.Key{Namespace: metav1.NamespaceSystem, Name: pod}]
+	s.pod = snapshot.Pods.Get(cluster.Key{Namespace: metav1.NamespaceSystem, Name: pod})
 	s.node = snapshot.Host(s.pod.Node).Node
 	return s
 }

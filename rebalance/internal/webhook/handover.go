@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/respread/respread/rebalance/internal/retry"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 	"github.com/respread/respread/state"
 )
 
@@ -25,7 +26,7 @@ var errNoLeader = errors.New("no leader takes held evictions")
 // handover keeps a copy of the journal, and writes the newly held evictions there: all that have gathered in one write.
 type handover struct {
 	config                     Config
-	journalChanged, holdsAdded chan struct{}
+	journalChanged, holdsAdded wakeup.Signal
 
 	mu      sync.Mutex
 	journal state.Journal
@@ -36,8 +37,8 @@ type handover struct {
 func newHandover(config Config) *handover {
 	return &handover{
 		config:         config,
-		journalChanged: make(chan struct{}, 1),
-		holdsAdded:     make(chan struct{}, 1),
+		journalChanged: wakeup.New(),
+		holdsAdded:     wakeup.New(),
 		unwritten:      map[types.UID]state.HeldEviction{},
 	}
 }
@@ -61,12 +62,12 @@ func (h *handover) add(held state.HeldEviction) {
 		return
 	}
 	h.unwritten[held.PodUID] = held
-	raise(h.holdsAdded)
+	h.holdsAdded.Raise()
 }
 
 // work reads and writes in one goroutine, so that no older copy of the journal replaces a newer one.
 func (h *handover) work(ctx context.Context) {
-	go h.config.Journals.Watch(ctx, func() { raise(h.journalChanged) })
+	go h.config.Journals.Watch(ctx, h.journalChanged.Raise)
 	for {
 		select {
 		case <-ctx.Done():
@@ -76,7 +77,7 @@ func (h *handover) work(ctx context.Context) {
 		case <-h.journalChanged:
 			if err := h.readJournal(ctx); err != nil && retry.Sleep(ctx, time.Second) {
 				h.config.Log.Warn("admitting all evictions, since the journal cannot be read", "error", err)
-				raise(h.journalChanged)
+				h.journalChanged.Raise()
 			}
 		}
 	}

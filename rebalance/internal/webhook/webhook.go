@@ -1,7 +1,7 @@
 // Package webhook answers the API server's question whether somebody else's eviction may go ahead.
 //
 // It refuses one only so that the leader can start the pod's replacement first, and admits it in any doubt.
-// Every process answers from memory: a snapshot that is kept current (view.go), and a copy of the journal,
+// Every process answers from memory: a current snapshot (view.go), and a copy of the journal,
 // through which the held evictions reach the leader (handover.go). The rules are in decide.go.
 package webhook
 
@@ -25,9 +25,8 @@ import (
 const (
 	// answerTime is how long a decision may take before the eviction is admitted without one.
 	answerTime = 900 * time.Millisecond
-	// snapshotPatience and nodePatience are the parts of it that may go to waiting for newer facts.
-	snapshotPatience = 300 * time.Millisecond
-	nodePatience     = 500 * time.Millisecond
+	// nodePatience is the part of it that may go to reading the pod's node.
+	nodePatience = 500 * time.Millisecond
 	// forecastLife is how long the evictions that come together share a forecast.
 	forecastLife = time.Second
 )
@@ -48,7 +47,7 @@ type Config struct {
 // Webhook is an http.Handler for the reviews of evictions. Until Follow has returned, it admits them all.
 type Webhook struct {
 	config    Config
-	view      *view
+	view      view
 	handover  *handover
 	following atomic.Bool
 
@@ -59,22 +58,19 @@ type Webhook struct {
 
 // New returns a Webhook that has yet to follow a cluster.
 func New(config Config) *Webhook {
-	return &Webhook{config: config, view: newView(), handover: newHandover(config)}
+	return &Webhook{config: config, handover: newHandover(config)}
 }
-
-// NoteChange says that the cache has changed. It never blocks.
-func (w *Webhook) NoteChange() { raise(w.view.changed) }
 
 // Follow keeps the webhook's memory current until ctx ends. It returns once the webhook can hold evictions.
 func (w *Webhook) Follow(ctx context.Context, cache *live.Cache) error {
 	w.view.cache = cache
-	if err := w.view.takeSnapshot(); err != nil {
+	if err := w.view.renew(); err != nil {
 		return err
 	}
 	if err := w.handover.readJournal(ctx); err != nil {
 		return err
 	}
-	go w.view.keepCurrent(ctx)
+	go w.view.keepUp(ctx)
 	go w.handover.work(ctx)
 	w.following.Store(true)
 	return nil
@@ -111,12 +107,9 @@ func (w *Webhook) decide(ctx context.Context, pod *cluster.Pod) answer {
 	s := situation{longestHold: w.config.LongestHold}
 	s.Input = planner.Input{Policy: w.config.Policy, NoSurge: w.config.NoSurge}
 	s.Journal, s.held = w.handover.lookUp(pod.UID)
-	s.Cluster = w.view.latest.Load().snapshot
-	if s.held == nil {
-		s.Cluster = w.view.snapshotWith(ctx, pod)
-	}
+	s.Cluster = w.view.snapshotWith(pod)
 	s.Now = time.Now()
-	s.pod = s.Cluster.Pods[pod.Key]
+	s.pod = s.Cluster.Pods.Get(pod.Key)
 	s.node = w.view.cache.Node(pod.Node)
 	s.lease = w.view.cache.Lease(cluster.Key{Namespace: w.config.Journals.Namespace, Name: state.Name})
 	if s.pod == nil || s.pod.UID != pod.UID || s.node == nil {
@@ -166,12 +159,4 @@ func (w *Webhook) readNode(ctx context.Context, cached *cluster.Node) *cluster.N
 		return newer
 	}
 	return cached
-}
-
-// raise wakes the reader of a channel that has room for one value.
-func raise(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

@@ -88,7 +88,7 @@ func newSimulator(in planner.Input, q Question) *simulator {
 		s.cluster = scheduling.New(in.Cluster)
 		s.cluster.Schedulers = in.Policy.SchedulerNames
 	}
-	for shape := range in.Cluster.ByShape {
+	for shape := range in.Cluster.ByShape() {
 		s.lowestPriority = min(s.lowestPriority, shape.Priority)
 	}
 	s.startup = findStartup(in.Cluster, in.Now)

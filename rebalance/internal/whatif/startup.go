@@ -28,7 +28,7 @@ func findStartup(snapshot *cluster.Snapshot, now time.Time) startup {
 		healthyGain:   map[*cluster.Budget]int{},
 		startingUnder: map[*cluster.Budget][]*cluster.Pod{},
 	}
-	for _, pod := range snapshot.Pods {
+	for _, pod := range snapshot.Pods.All() {
 		if snapshot.AboutToBeReady(pod, now) {
 			s.starting[pod] = true
 		}

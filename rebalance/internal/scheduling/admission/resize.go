@@ -37,7 +37,7 @@ func ApplyRuntimeClass(snapshot *cluster.Snapshot, spec *corev1.PodSpec) {
 	if spec.RuntimeClassName == nil {
 		return
 	}
-	class := snapshot.RuntimeClasses[cluster.Key{Name: *spec.RuntimeClassName}]
+	class := snapshot.RuntimeClasses.Get(cluster.Key{Name: *spec.RuntimeClassName})
 	if class == nil {
 		return
 	}

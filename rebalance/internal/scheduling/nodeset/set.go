@@ -32,6 +32,15 @@ func (s Set) Has(host *cluster.Host) bool {
 	return s.words[index/wordBits]&(1<<(index%wordBits)) != 0
 }
 
+// Indexes is a set that refers to no snapshot. It holds for every snapshot that has the same nodes.
+type Indexes []uint64
+
+// Indexes returns a copy of the set that can be kept beyond its snapshot.
+func (s Set) Indexes() Indexes { return slices.Clone(s.words) }
+
+// Has reports whether a node is in the set.
+func (i Indexes) Has(host *cluster.Host) bool { return Set{words: i}.Has(host) }
+
 // Add adds a node, which may be nil.
 func (s Set) Add(host *cluster.Host) {
 	if host != nil {

@@ -1,0 +1,92 @@
+package cluster
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/respread/respread/state"
+)
+
+// Changes says where two snapshots may differ. It leaves out Leases, which change all the time.
+type Changes struct {
+	// Everything is true if a node has changed, or which kinds were read. The other fields are then empty.
+	Everything bool
+	// Workloads have changed in their controllers, their pods, their group or the marks of their namespace.
+	Workloads sets.Set[state.Workload]
+	// Namespaces are those in which anything has changed.
+	Namespaces sets.Set[string]
+	// EveryNamespace is true after a change that pods in any namespace may depend on.
+	EveryNamespace bool
+	// Hosts are the nodes on which a pod has come, gone or changed.
+	Hosts []*Host
+}
+
+// sharedKinds are those on which the pods of any namespace may depend. Claims are, since they take up a node's attachments.
+var sharedKinds = []*Kind{
+	Namespaces, Claims, Volumes, CSINodes, Attachments, PriorityClasses, RuntimeClasses, MutatingWebhooks, ValidatingWebhooks,
+}
+
+// ChangesSince is quick and exact for snapshots that follow from each other by SnapshotAfter. For others it lists too much.
+func (s *Snapshot) ChangesSince(earlier *Snapshot) Changes {
+	if earlier == nil || !s.store.hasKindsOf(earlier.store) || s.store.differsIn(Nodes, earlier.store) {
+		return Changes{Everything: true}
+	}
+	changes := Changes{Workloads: sets.New[state.Workload](), Namespaces: sets.New[string]()}
+	changes.EveryNamespace = slices.ContainsFunc(sharedKinds, func(kind *Kind) bool { return s.store.differsIn(kind, earlier.store) })
+	for name, namespace := range s.Namespaces {
+		changes.addNamespace(name, earlier.Namespaces[name], namespace)
+	}
+	for name, namespace := range earlier.Namespaces {
+		if s.Namespaces[name] == nil {
+			changes.addNamespace(name, namespace, nil)
+		}
+	}
+	for _, hook := range s.Webhooks {
+		// No pod is admitted while the webhook's own pods are down.
+		if hook.Pods && changes.Namespaces.Has(hook.Service.Namespace) {
+			changes.EveryNamespace = true
+		}
+	}
+	for i, host := range s.Hosts {
+		if host != earlier.Hosts[i] {
+			changes.Hosts = append(changes.Hosts, host)
+		}
+	}
+	return changes
+}
+
+// addNamespace takes nil for a namespace that one of the snapshots lacks.
+func (c *Changes) addNamespace(name string, before, after *Namespace) {
+	if before == after {
+		return
+	}
+	c.Namespaces.Insert(name)
+	c.addDiffering(before, after)
+	c.addDiffering(after, before)
+}
+
+// addDiffering adds the workloads of one version of a namespace that the other does not have just so.
+func (c *Changes) addDiffering(one, other *Namespace) {
+	if one == nil {
+		return
+	}
+	if one.affectsOthers {
+		c.EveryNamespace = true
+	}
+	for _, w := range one.Workloads {
+		if other == nil || one.Marks != other.Marks || !w.isSameAs(other.workload(w.Ref)) {
+			c.Workloads.Insert(w.Ref)
+		}
+	}
+}
+
+// isSameAs compares records by identity, since a record is replaced when its object changes.
+// It is false for a member of a group, which depends on the other members. The other may be nil.
+func (w *Workload) isSameAs(other *Workload) bool {
+	if other == nil || w.Group != nil || w.anyVersion != nil {
+		return false
+	}
+	return w.Controller == other.Controller && w.Leaving == other.Leaving && slices.Equal(w.Sets, other.Sets) &&
+		slices.Equal(w.Replicas, other.Replicas) && slices.Equal(w.Released, other.Released)
+}

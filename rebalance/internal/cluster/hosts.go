@@ -1,0 +1,102 @@
+package cluster
+
+import "slices"
+
+// Host is a node with the pods that take room on it.
+type Host struct {
+	*Node
+	// Index is the host's place in Snapshot.Hosts.
+	Index int
+	// Pods includes terminating ones. Neither list is in any order.
+	Pods, Nominees []*Pod
+	Requested      Resources
+}
+
+// Host returns the node of that name, or nil.
+func (s *Snapshot) Host(name string) *Host {
+	index, found := s.hostIndexes[name]
+	if !found {
+		return nil
+	}
+	return s.Hosts[index]
+}
+
+// indexHosts shares with an earlier snapshot the hosts that are the same in both.
+func (s *Snapshot) indexHosts(earlier *Snapshot, changedNodes []replacement[Node]) {
+	joinedOrLeft := func(node replacement[Node]) bool { return node.before == nil || node.after == nil }
+	if slices.ContainsFunc(changedNodes, joinedOrLeft) {
+		// That shifts the Index of the others.
+		s.indexAllHosts()
+		return
+	}
+	s.Hosts = slices.Clone(earlier.Hosts)
+	s.hostIndexes = earlier.hostIndexes
+	for _, node := range changedNodes {
+		s.ownCopy(s.Host(node.key.Name), earlier).Node = node.after
+	}
+	for _, pod := range s.Pods.replacedSince(earlier.Pods) {
+		if host := s.hostFor(pod.before); host != nil {
+			s.ownCopy(host, earlier).remove(pod.before)
+		}
+		if host := s.hostFor(pod.after); host != nil {
+			s.ownCopy(host, earlier).add(pod.after)
+		}
+	}
+}
+
+func (s *Snapshot) indexAllHosts() {
+	nodes := recordsOf[Node](s.store, Nodes).sortedIn("")
+	s.hostIndexes = make(map[string]int, len(nodes))
+	for i, node := range nodes {
+		s.Hosts = append(s.Hosts, &Host{Node: node, Index: i})
+		s.hostIndexes[node.Name] = i
+	}
+	for _, pod := range s.Pods.All() {
+		if host := s.hostFor(pod); host != nil {
+			host.add(pod)
+		}
+	}
+}
+
+// hostFor returns the node to which a pod is bound or for which it is nominated. It is nil if there is none, or no pod.
+func (s *Snapshot) hostFor(pod *Pod) *Host {
+	switch {
+	case pod == nil:
+		return nil
+	case pod.Node != "":
+		return s.Host(pod.Node)
+	default:
+		return s.Host(pod.Nominated)
+	}
+}
+
+// ownCopy returns a host in a form that the earlier snapshot does not share.
+func (s *Snapshot) ownCopy(host *Host, earlier *Snapshot) *Host {
+	if host != earlier.Hosts[host.Index] {
+		return host
+	}
+	own := *host
+	own.Pods = slices.Clone(host.Pods)
+	own.Nominees = slices.Clone(host.Nominees)
+	s.Hosts[host.Index] = &own
+	return &own
+}
+
+func (h *Host) add(pod *Pod) {
+	if pod.Node == "" {
+		h.Nominees = append(h.Nominees, pod)
+		return
+	}
+	h.Pods = append(h.Pods, pod)
+	h.Requested = h.Requested.Plus(pod.Requests)
+}
+
+func (h *Host) remove(pod *Pod) {
+	isThePod := func(other *Pod) bool { return other == pod }
+	if pod.Node == "" {
+		h.Nominees = slices.DeleteFunc(h.Nominees, isThePod)
+		return
+	}
+	h.Pods = slices.DeleteFunc(h.Pods, isThePod)
+	h.Requested = h.Requested.Minus(pod.Requests)
+}

@@ -1,0 +1,90 @@
+package kept_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/respread/respread/rebalance/internal/cluster"
+	"github.com/respread/respread/rebalance/internal/clustertest"
+	"github.com/respread/respread/rebalance/internal/kept"
+	"github.com/respread/respread/rebalance/internal/scheduling"
+)
+
+// Each workload's answer rests on what its name says.
+const itself, namespace, podsOnN2, aMinute = "itself", "namespace", "pods-on-n2", "a-minute"
+
+func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
+	podIn := func(namespace, node string, edits ...clustertest.Edit) *corev1.Pod {
+		pod := clustertest.New("").Bystander("stranger", node, edits...).Pods[0]
+		pod.Namespace = namespace
+		return pod
+	}
+	avoidsAnyNamespace := func(t *corev1.PodTemplateSpec) {
+		clustertest.Avoids("web", corev1.LabelTopologyZone)(t)
+		t.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{}
+	}
+	leaseOf := func(holder string) *coordinationv1.Lease {
+		return &coordinationv1.Lease{ObjectMeta: clustertest.Meta("lock"), Spec: coordinationv1.LeaseSpec{HolderIdentity: &holder}}
+	}
+	unready := clustertest.New("").Deployment(itself, "n1").Pods[0]
+	unready.Status.Conditions = nil
+
+	all := []string{aMinute, itself, namespace, podsOnN2}
+	for name, test := range map[string]struct {
+		put   cluster.Object
+		later time.Duration
+		void  []string
+	}{
+		"nothing":                          {later: time.Minute - 1},
+		"a pod elsewhere":                  {put: podIn("other", "n3")},
+		"a Lease of no pod":                {put: leaseOf("a-node")},
+		"a pod on that node":               {put: podIn("other", "n2"), void: []string{podsOnN2}},
+		"a pod in the namespace":           {put: podIn(metav1.NamespaceSystem, "n3"), void: []string{namespace}},
+		"a pod that avoids all namespaces": {put: podIn("other", "n3", avoidsAnyNamespace), void: []string{namespace}},
+		"a shared kind":                    {put: &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}}, void: []string{namespace}},
+		"its own pod":                      {put: unready, void: []string{itself, namespace}},
+		"its pod leads":                    {put: leaseOf(itself + "-0_4711"), void: []string{itself}},
+		"the time is up":                   {later: time.Minute, void: []string{aMinute}},
+		"the clock goes back":              {later: -time.Second, void: all},
+		"a node":                           {put: clustertest.New("n4").Nodes["n4"], void: all},
+	} {
+		c := clustertest.New("n1 n2 n3")
+		for _, workload := range all {
+			c.Deployment(workload, "n1")
+		}
+		store := c.Store()
+		store.MarkRead(cluster.Leases)
+		store.MarkRead(cluster.PriorityClasses)
+		before := store.Snapshot()
+		n2 := scheduling.New(before).NodesWhere(func(host *cluster.Host) bool { return host.Name == "n2" })
+		bases := map[string]kept.Basis{
+			namespace: {Namespace: true}, podsOnN2: {PodsOn: n2.Indexes()}, aMinute: {Until: clustertest.Now.Add(time.Minute)},
+		}
+		var answers kept.Answers[string]
+		answers.MoveTo(before, clustertest.Now)
+		for _, w := range before.Workloads {
+			answers.Put(w, w.Ref.Name, bases[w.Ref.Name])
+		}
+
+		if test.put != nil {
+			store.Put(test.put)
+		}
+		after := store.SnapshotAfter(before)
+		answers.MoveTo(after, clustertest.Now.Add(test.later))
+		var void []string
+		for _, w := range after.Workloads {
+			if answer, _ := answers.Get(w); answer != w.Ref.Name {
+				void = append(void, w.Ref.Name)
+			}
+		}
+		if !slices.Equal(void, test.void) {
+			t.Errorf("%s: it voids %v, want %v", name, void, test.void)
+		}
+	}
+}
