@@ -3,36 +3,34 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/respread/respread/e2e/cmd/bench/internal/synthetic"
 	"github.com/respread/respread/e2e/internal/controlplane"
 	"github.com/respread/respread/e2e/internal/proc"
+	"github.com/respread/respread/e2e/internal/respread"
 )
 
 // periods is how many parts of the run get a figure for memory.
 const periods = 10
 
 // churn measures the loop while pods are replaced all over the cluster.
-func (b *bench) churn(ctx context.Context) error {
-	cost, err := b.churnAt(ctx, b.nodes)
-	if err == nil {
-		report("times the CPU of a bare watcher", cost.timesWatcher, 2, "")
+func (b *bench) churn(ctx context.Context, nodes int) error {
+	cost, err := b.churnAt(ctx, nodes)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// large does the same on the largest cluster that Kubernetes supports.
-func (b *bench) large(ctx context.Context) error {
-	cost, err := b.churnAt(ctx, b.largeNodes)
-	if err == nil {
-		report("peak memory", cost.peakMiB, 400, " MiB")
+	report("times the CPU of a bare watcher", cost.timesWatcher, 1.5, "")
+	if nodes == b.largeNodes {
+		report("peak memory", cost.peakMiB, 355, " MiB")
 	}
-	return err
+	return nil
 }
 
 type churnCost struct{ timesWatcher, peakMiB float64 }
@@ -62,6 +60,10 @@ func (b *bench) churnAt(ctx context.Context, nodes int) (cost churnCost, err err
 		return cost, err
 	}
 
+	if _, err := s.requests(ctx); err != nil {
+		return cost, err
+	}
+
 	fmt.Printf("\nchurn: run --all on %s, a tenth held, for %s\n", s.cluster, b.churnTime)
 	stop := s.churner.start(ctx)
 	defer stop() //nolint:errcheck // checked below
@@ -85,6 +87,13 @@ func (b *bench) churnAt(ctx context.Context, nodes int) (cost churnCost, err err
 	if err != nil {
 		return cost, err
 	}
+	costs, err := s.podPatches(ctx)
+	if err != nil {
+		return cost, err
+	}
+	if costs == 0 {
+		return cost, errors.New("respread gave none of the new pods a deletion cost")
+	}
 	if err := l.checkAlert(ctx); err != nil {
 		return cost, err
 	}
@@ -99,7 +108,7 @@ func (b *bench) churnAt(ctx context.Context, nodes int) (cost churnCost, err err
 	last := len(ours) - 1
 	cores, bareCores := ours[last].coresSince(ours[0]), bare[last].coresSince(bare[0])
 	fmt.Printf("  %.1f pod changes a second; the bare watcher %s", rate, &said)
-	fmt.Printf("  respread took %.3f of a core, and the bare watcher %.3f\n", cores, bareCores)
+	fmt.Printf("  respread wrote %d deletion costs, and took %.3f of a core; the bare watcher took %.3f\n", costs, cores, bareCores)
 	fmt.Printf("  MiB at the start %.0f, in each tenth of the time %.0f, peak %.0f\n", ours[0].rssMiB, memory[:periods], ours[last].peakMiB)
 	report("memory, last tenth over second", memory[periods-1]/memory[1], 1.1, "")
 	return churnCost{cores / bareCores, ours[last].peakMiB}, l.stop(ctx, slices.Collect(synthetic.Objects(l.pinned("late")))...)
@@ -117,6 +126,9 @@ func (l *loop) checkAlert(ctx context.Context) error {
 	log := l.Log()
 	if moves := log.Records("moving"); len(moves) > 0 {
 		return fmt.Errorf("respread moved a pod that had no better node: %+v", moves[0])
+	}
+	if strings.Contains(string(log), respread.PlansDisagreed) {
+		return errors.New("the plan that respread keeps differed from a full one")
 	}
 	holds := log.Holds()
 	for _, app := range l.site.cluster.Stackable() {

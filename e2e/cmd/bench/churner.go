@@ -73,6 +73,17 @@ func (c *churner) change(ctx context.Context) error {
 	return c.store.Put(ctx, pod)
 }
 
+// podsOn returns the pods that are now on a node.
+func (c *churner) podsOn(node int) []*corev1.Pod {
+	var pods []*corev1.Pod
+	for number := range c.cluster.Pods() {
+		if app, replica := c.cluster.App(number); app.Hosts[replica] == node {
+			pods = append(pods, app.Pod(replica, c.generations[number]))
+		}
+	}
+	return pods
+}
+
 // newReplacement has six changes: a pod terminates, another is created, bound to the same node, started and Ready, and the first is gone.
 func (c *churner) newReplacement() replacement {
 	number := c.random.IntN(c.cluster.Pods())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/respread/respread/e2e/cmd/bench/internal/synthetic"
 	"github.com/respread/respread/e2e/internal/cluster"
+	"github.com/respread/respread/e2e/internal/played"
 	"github.com/respread/respread/e2e/internal/proc"
 	"github.com/respread/respread/e2e/internal/respread"
 )
@@ -23,6 +24,9 @@ type loop struct {
 	// held is all on node, the only one of its pool.
 	held synthetic.App
 	node int
+	// Its webhook listens at webhookAddress, with certificate.
+	webhookAddress string
+	certificate    []byte
 }
 
 // startLoop adds the held workload to the site, and returns once respread has reported it.
@@ -35,11 +39,20 @@ func (b *bench) startLoop(ctx context.Context, s *site) (*loop, error) {
 	if err := s.store.Fill(ctx, synthetic.Objects(l.held)); err != nil {
 		return nil, err
 	}
-	var err error
+	port, err := s.ReservePort()
+	if err != nil {
+		return nil, err
+	}
+	l.webhookAddress = fmt.Sprint("127.0.0.1:", port)
+	l.certificate, err = played.WriteCertificate(b.dir)
+	if err != nil {
+		return nil, err
+	}
 	command := respread.Command{
 		Kubeconfig: s.kubeconfig(), State: b.path("history.db"), Env: []string{"GOGC=", "GOMEMLIMIT=", "GOMAXPROCS="},
 	}
-	if l.Process, err = command.Start(ctx, "run", "--all", noCosts, "--settle=0s"); err != nil {
+	l.Process, err = command.Start(ctx, "run", "--all", "--settle=0s", "--log-level=info", "--webhook-listen="+l.webhookAddress, "--webhook-cert-dir="+b.dir)
+	if err != nil {
 		return nil, err
 	}
 	if err := l.awaitHold(ctx, l.held); err != nil {
@@ -55,13 +68,9 @@ func (l *loop) pinned(name string) synthetic.App {
 }
 
 func (l *loop) awaitHold(ctx context.Context, app synthetic.App) error {
-	return l.await(ctx, "holding", func(r respread.Record) bool { return r.Workload == app.String() && r.Reason == "no-target" })
-}
-
-func (l *loop) await(ctx context.Context, message string, match func(respread.Record) bool) error {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	_, err := l.Await(ctx, message, match)
+	_, err := l.Await(ctx, "holding", func(r respread.Record) bool { return r.Workload == app.String() && r.Reason == "no-target" })
 	return err
 }
 

@@ -39,10 +39,20 @@ type row struct {
 	measure func(*bench, context.Context) error
 }
 
-// In this order the first five share one cluster, which reaction and churn leave with other pods.
+// In this order the first five share one cluster, which reaction and churn leave with other pods. So do the three large ones.
 var rows = []row{
-	{"pass", (*bench).pass}, {"stacked", (*bench).stacked}, {"what-if", (*bench).whatIf}, {"reaction", (*bench).reaction}, {"churn", (*bench).churn},
-	{"scale", (*bench).scale}, {"idle", (*bench).idle}, {"large", (*bench).large}, {"dump", (*bench).dump}, {"shapes", (*bench).shapes},
+	{"pass", (*bench).pass},
+	{"stacked", (*bench).stacked},
+	{"what-if", (*bench).whatIf},
+	{"reaction", func(b *bench, ctx context.Context) error { return b.reaction(ctx, b.nodes, time.Second) }},
+	{"churn", func(b *bench, ctx context.Context) error { return b.churn(ctx, b.nodes) }},
+	{"scale", (*bench).scale},
+	{"idle", (*bench).idle},
+	{"large", func(b *bench, ctx context.Context) error { return b.churn(ctx, b.largeNodes) }},
+	{"large-reaction", func(b *bench, ctx context.Context) error { return b.reaction(ctx, b.largeNodes, 2*time.Second) }},
+	{"large-webhook", func(b *bench, ctx context.Context) error { return b.webhook(ctx, b.largeNodes) }},
+	{"dump", (*bench).dump},
+	{"shapes", (*bench).shapes},
 	{"drain", (*bench).drain},
 }
 
@@ -55,7 +65,7 @@ func main() {
 	}
 	chosen := flag.String("rows", "pass,stacked", "what to measure: all, or some of "+strings.Join(names, ","))
 	flag.IntVar(&b.nodes, "nodes", 1000, "the number of nodes, each with 30 pods")
-	flag.IntVar(&b.largeNodes, "large-nodes", 5000, "the number of nodes in the row large")
+	flag.IntVar(&b.largeNodes, "large-nodes", 5000, "the number of nodes in the large rows")
 	flag.IntVar(&b.dumpNodes, "dump-nodes", 5000, "the number of nodes in the dump")
 	flag.IntVar(&b.runs, "runs", 3, "how often to measure what ends by itself; the median is shown")
 	flag.StringVar(&b.peer, "peer", "", "the absolute path of a descheduler to measure in turn with respread")
@@ -87,6 +97,8 @@ func (b *bench) validate(names []string) error {
 		return errors.New("-runs must be at least 1, -idle-time 1s and -churn-time 10s")
 	case min(b.nodes, b.largeNodes, b.dumpNodes) < synthetic.MinNodes:
 		return fmt.Errorf("a cluster needs at least %d nodes", synthetic.MinNodes)
+	case slices.Contains(names, "large-webhook") && b.largeNodes < fewestWebhookNodes:
+		return fmt.Errorf("the row large-webhook needs at least %d nodes", fewestWebhookNodes)
 	case slices.Contains(names, "scale") && b.nodes < 10*synthetic.MinNodes:
 		return fmt.Errorf("the row scale needs at least %d nodes", 10*synthetic.MinNodes)
 	}

@@ -9,9 +9,6 @@ import (
 	"github.com/respread/respread/e2e/internal/respread"
 )
 
-// noCosts leaves out the first ranking of every pod, which is paced, and happens once in a cluster's life.
-const noCosts = "--order-scale-down=false"
-
 // peerPolicy gives descheduler the job that respread does, soft spread rules included.
 const peerPolicy = `apiVersion: descheduler/v1alpha2
 kind: DeschedulerPolicy
@@ -59,14 +56,14 @@ func (b *bench) passAt(ctx context.Context, nodes int) error {
 	peer := typical(theirs)
 	peer.print("descheduler")
 	if nodes == b.nodes {
-		report("share of descheduler's memory", own.peakMiB/peer.peakMiB, 0.07, "")
-		report("share of descheduler's CPU", own.cpu.Seconds()/peer.cpu.Seconds(), 0.07, "")
+		report("share of descheduler's memory", own.peakMiB/peer.peakMiB, 0.05, "")
+		report("share of descheduler's CPU", own.cpu.Seconds()/peer.cpu.Seconds(), 0.05, "")
 	}
 	return nil
 }
 
 func (b *bench) ownPass(ctx context.Context, s *site) (usage, error) {
-	u, out, err := b.measure(ctx, s, b.binary, "run", "--once", "--all", noCosts, "--log-format=json", "--state="+b.path("history.db"))
+	u, out, err := b.measure(ctx, s, b.binary, "run", "--once", "--all", "--log-format=json", "--state="+b.path("history.db"))
 	if err != nil {
 		return u, err
 	}

@@ -15,7 +15,21 @@ import (
 // shapeNodes are the sizes that each shape is measured at.
 var shapeNodes = [2]int{300, 3000}
 
-// shapes measures how plan and audit grow with the cluster. It needs no control plane.
+// shapeCommand is a command, with the check of its output for a shape of some size.
+type shapeCommand struct {
+	name  string
+	args  []string
+	check func(output []byte, shape shapes.Shape, nodes int) error
+}
+
+var shapeCommands = []shapeCommand{
+	{"plan", []string{"plan"}, checkShapePlan},
+	{"audit", []string{"audit"}, checkShapeAudit},
+	{"lose", []string{"what-if", "lose", "--each=node"}, checkShapeLoss},
+	{"drain", []string{"what-if", "drain", "--each=node"}, checkShapeDrain},
+}
+
+// shapes measures how plan, audit and what-if grow with the cluster. It needs no control plane.
 func (b *bench) shapes(ctx context.Context) error {
 	b.leave()
 	for _, shape := range shapes.All {
@@ -30,11 +44,10 @@ func (b *bench) shapes(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := b.growth(ctx, shape, "plan", checkShapePlan); err != nil {
-			return err
-		}
-		if err := b.growth(ctx, shape, "audit", checkShapeAudit); err != nil {
-			return err
+		for _, command := range shapeCommands {
+			if err := b.growth(ctx, shape, command); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -43,7 +56,7 @@ func (b *bench) shapes(ctx context.Context) error {
 func (b *bench) shapeDump(nodes int) string { return b.path(fmt.Sprintf("shape-%d.json", nodes)) }
 
 // growth takes the sizes in turn, so that other work on the machine weighs on both.
-func (b *bench) growth(ctx context.Context, shape shapes.Shape, command string, check func([]byte, shapes.Shape, int) error) error {
+func (b *bench) growth(ctx context.Context, shape shapes.Shape, command shapeCommand) error {
 	var runs [len(shapeNodes)][]usage
 	steering := "--steer-with=taints"
 	if shape.Gated {
@@ -51,21 +64,22 @@ func (b *bench) growth(ctx context.Context, shape shapes.Shape, command string, 
 	}
 	for range b.runs {
 		for i, nodes := range shapeNodes {
-			u, out, err := b.measure(ctx, nil, b.binary, command, "--all", steering, "-o", "json", "-f", b.shapeDump(nodes))
+			args := slices.Concat([]string{b.binary}, command.args, []string{"--all", steering, "-o", "json", "-f", b.shapeDump(nodes)})
+			u, out, err := b.measure(ctx, nil, args...)
 			if err == nil {
-				err = check(out.stdout, shape, nodes)
+				err = command.check(out.stdout, shape, nodes)
 			}
 			if err != nil {
-				return fmt.Errorf("%s, %s on %d nodes: %w", shape.Name, command, nodes, err)
+				return fmt.Errorf("%s, %s on %d nodes: %w", shape.Name, command.name, nodes, err)
 			}
 			runs[i] = append(runs[i], u)
 		}
 	}
 	small, large := typical(runs[0]), typical(runs[1])
-	small.print(command + " x1")
-	large.print(command + " x10")
-	report(command+": CPU grows by", large.cpu.Seconds()/small.cpu.Seconds(), 13, "")
-	report(command+": memory grows by", large.peakMiB/small.peakMiB, 11, "")
+	small.print(command.name + " x1")
+	large.print(command.name + " x10")
+	report(command.name+": CPU grows by", large.cpu.Seconds()/small.cpu.Seconds(), 12, "")
+	report(command.name+": memory grows by", large.peakMiB/small.peakMiB, 12, "")
 	return nil
 }
 
@@ -126,4 +140,13 @@ func checkShapeAudit(text []byte, shape shapes.Shape, nodes int) error {
 		return fmt.Errorf("%d findings say %q, and %d should", found, outlook, shape.Units(nodes))
 	}
 	return nil
+}
+
+// checkShapeLoss knows that every node has all the replicas of some workloads.
+func checkShapeLoss(text []byte, _ shapes.Shape, nodes int) error {
+	return checkForecast(text, nodes, false)
+}
+
+func checkShapeDrain(text []byte, shape shapes.Shape, nodes int) error {
+	return checkForecast(text, nodes, shape.DrainsSafely())
 }

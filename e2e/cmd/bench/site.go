@@ -116,3 +116,15 @@ func (s *site) requests(ctx context.Context) ([]audit.Request, error) {
 	s.audited = next
 	return audit.By(requests, string(controlplane.Respread)), err
 }
+
+// podPatches counts those that succeeded among the requests since the last call of it or of requests.
+func (s *site) podPatches(ctx context.Context) (int, error) {
+	requests, err := s.requests(ctx)
+	count := 0
+	for _, request := range requests {
+		if request.Verb == "patch" && request.Resource() == "pods" && request.Succeeded() {
+			count++
+		}
+	}
+	return count, err
+}

@@ -107,7 +107,10 @@ func (b *bench) meter(ctx context.Context, env []string, command ...string) (usa
 		return usage{}, output{}, err
 	}
 	defer context.AfterFunc(ctx, process.Kill)()
-	if state := process.State(); !state.Success() {
+	// what-if exits 1 when its answer is that something is not safe.
+	state := process.State()
+	saysUnsafe := state.ExitCode() == 1 && slices.Contains(command, "what-if")
+	if !state.Success() && !saysUnsafe {
 		return usage{}, output{}, fmt.Errorf("%s: %s\n%s", command[0], state, &stderr)
 	}
 	figures, err := os.ReadFile(b.path("figures"))

@@ -22,12 +22,10 @@ func (b *bench) whatIf(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			var forecast struct{ Each []struct{ Target string } }
-			if err := json.Unmarshal(out.stdout, &forecast); err != nil {
-				return fmt.Errorf("read the output of %v: %w", command, err)
-			}
-			if i > 0 && len(forecast.Each) != b.nodes {
-				return fmt.Errorf("%v tried %d of %d nodes", command, len(forecast.Each), b.nodes)
+			if i > 0 {
+				if err := checkForecast(out.stdout, b.nodes, true); err != nil {
+					return fmt.Errorf("%v: %w", command, err)
+				}
 			}
 			runs[i] = append(runs[i], u)
 		}
@@ -38,6 +36,21 @@ func (b *bench) whatIf(ctx context.Context) error {
 		u := typical(runs[i+1])
 		u.print(command[1])
 		report("CPU of "+command[1]+" / that of plan", u.cpu.Seconds()/plan.cpu.Seconds(), 5, "")
+	}
+	return nil
+}
+
+// checkForecast takes the output of --each node.
+func checkForecast(text []byte, nodes int, wantSafe bool) error {
+	var forecast struct {
+		Safe bool
+		Each []struct{ Target string }
+	}
+	if err := json.Unmarshal(text, &forecast); err != nil {
+		return fmt.Errorf("read the forecast: %w", err)
+	}
+	if len(forecast.Each) != nodes || forecast.Safe != wantSafe {
+		return fmt.Errorf("it tried %d of %d nodes, and says that safe is %t", len(forecast.Each), nodes, forecast.Safe)
 	}
 	return nil
 }

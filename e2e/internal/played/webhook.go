@@ -69,19 +69,27 @@ func (c *Cluster) newWebhook(ctx context.Context) (*Webhook, error) {
 	if err != nil {
 		return nil, err
 	}
-	certificate, key, err := cert.GenerateSelfSignedCertKey(loopback, nil, nil)
-	if err != nil {
-		return nil, err
-	}
 	certDir, err := os.MkdirTemp(c.Dir, "certificate")
 	if err != nil {
 		return nil, err
 	}
+	certificate, err := WriteCertificate(certDir)
+	if err != nil {
+		return nil, err
+	}
 	config.Webhooks[0].ClientConfig.CABundle = certificate
-	w := &Webhook{cluster: c, certDir: certDir, config: config, path: *config.Webhooks[0].ClientConfig.Service.Path}
-	return w, errors.Join(
-		os.WriteFile(filepath.Join(certDir, corev1.TLSCertKey), certificate, 0o600),
-		os.WriteFile(filepath.Join(certDir, corev1.TLSPrivateKeyKey), key, 0o600),
+	return &Webhook{cluster: c, certDir: certDir, config: config, path: *config.Webhooks[0].ClientConfig.Service.Path}, nil
+}
+
+// WriteCertificate fills a --webhook-cert-dir for a webhook on loopback, and returns the certificate to trust.
+func WriteCertificate(dir string) ([]byte, error) {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(loopback, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return certificate, errors.Join(
+		os.WriteFile(filepath.Join(dir, corev1.TLSCertKey), certificate, 0o600),
+		os.WriteFile(filepath.Join(dir, corev1.TLSPrivateKeyKey), key, 0o600),
 	)
 }
 

@@ -27,6 +27,9 @@ type Record struct {
 	Holder   string    `json:"holder"`
 }
 
+// PlansDisagreed begins the warning that the plan which the loop keeps was wrong.
+const PlansDisagreed = "the kept plan differed from a full one"
+
 // Log is what respread wrote to standard error.
 type Log string
 

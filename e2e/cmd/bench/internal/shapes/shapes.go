@@ -171,3 +171,6 @@ func (s Shape) Units(nodes int) int {
 	}
 	return nodes * WorkloadsPerNode
 }
+
+// DrainsSafely reports whether every workload keeps a replica while its node is drained.
+func (s Shape) DrainsSafely() bool { return s.budgets }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/respread/respread/e2e/internal/judge"
 	"github.com/respread/respread/e2e/internal/kubelet"
 )
 
@@ -84,6 +85,7 @@ func (a App) container(name, image string, port int32) corev1.Container {
 }
 
 // Pod returns a running replica. Each generation is the replacement of the one before.
+// The first has the deletion cost that respread would have given it, and later ones have none.
 func (a App) Pod(replica, generation int) *corev1.Pod {
 	template, set := a.template(latest), a.setName(latest)
 	template.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = a.hash(latest)
@@ -93,6 +95,12 @@ func (a App) Pod(replica, generation int) *corev1.Pod {
 	pod.Annotations, pod.OwnerReferences = template.Annotations, a.owner("ReplicaSet", set)
 	pod.Spec.NodeName = nodeName(a.Hosts[replica])
 	admit(pod)
+	if generation == 0 {
+		// The replicas go round the zones, so their own order is the best to keep them in.
+		cost := strconv.Itoa(9900 - 100*replica)
+		pod.Annotations[corev1.PodDeletionCost] = cost
+		pod.Annotations[judge.CostMark] = cost
+	}
 
 	pod = kubelet.Running(pod, true, created.Time)
 	status, number := &pod.Status, a.number*replicas+replica
