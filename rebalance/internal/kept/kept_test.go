@@ -25,10 +25,6 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 		pod.Namespace = namespace
 		return pod
 	}
-	avoidsAnyNamespace := func(t *corev1.PodTemplateSpec) {
-		clustertest.Avoids("web", corev1.LabelTopologyZone)(t)
-		t.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{}
-	}
 	leaseOf := func(holder string) *coordinationv1.Lease {
 		return &coordinationv1.Lease{ObjectMeta: clustertest.Meta("lock"), Spec: coordinationv1.LeaseSpec{HolderIdentity: &holder}}
 	}
@@ -46,7 +42,7 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 		"a Lease of no pod":                {put: leaseOf("a-node")},
 		"a pod on that node":               {put: podIn("other", "n2"), void: []string{podsOnN2}},
 		"a pod in the namespace":           {put: podIn(metav1.NamespaceSystem, "n3"), void: []string{namespace}},
-		"a pod that avoids all namespaces": {put: podIn("other", "n3", avoidsAnyNamespace), void: []string{namespace}},
+		"a pod that avoids all namespaces": {put: podIn("other", "n3", avoidsEverywhere("web")), void: []string{namespace}},
 		"a shared kind":                    {put: &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}}, void: []string{namespace}},
 		"its own pod":                      {put: unready, void: []string{itself, namespace}},
 		"its pod leads":                    {put: leaseOf(itself + "-0_4711"), void: []string{itself}},

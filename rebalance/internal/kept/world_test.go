@@ -45,6 +45,7 @@ func newWorld(seed uint64) *world {
 	c := clustertest.Random(seed)
 	w := &world{Rand: rand.New(rand.NewPCG(seed, 1)), nodes: slices.Sorted(maps.Keys(c.Nodes)), now: clustertest.Now}
 	w.addNeighbours(c)
+	w.addOddWorkloads(c)
 	w.shareOutNamespaces(c.Objects)
 	w.addRules(c)
 	w.originals = c.Objects
@@ -53,30 +54,62 @@ func newWorld(seed uint64) *world {
 	return w
 }
 
-// addNeighbours adds workloads that only the pods of others keep where they are, and such pods.
+// addNeighbours adds workloads that the pods of others keep where they are, and such pods. In some
+// clusters one of the two sides has an anti-affinity to the other, whatever namespace that is in.
 func (w *world) addNeighbours(c *clustertest.Cluster) {
+	avoider := pick(w, "pinned", "neighbour", "neither")
 	for i := range 3 {
 		home, other := pick(w, w.nodes...), pick(w, w.nodes...)
-		eitherNode := func(t *corev1.PodTemplateSpec) {
-			rule := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{home, other}}
-			if t.Spec.Affinity == nil {
-				t.Spec.Affinity = &corev1.Affinity{}
-			}
-			t.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{rule}}},
-			}}
-		}
 		name, neighbour := fmt.Sprint("pinned", i), fmt.Sprint("neighbour", i)
-		avoids := clustertest.Avoids(pick(w, neighbour, "nobody"), corev1.LabelTopologyZone)
-		c.Budget(name, c.Deployment(name, home+" "+home, clustertest.Requests("cpu=1"), avoids, eitherNode), 1)
-		c.Bystander(neighbour, other, clustertest.Requests("cpu=3500m"), clustertest.Avoids(pick(w, name, "nobody"), corev1.LabelTopologyZone))
+		var ownRules, neighboursRules []clustertest.Edit
+		switch avoider {
+		case "pinned":
+			ownRules = append(ownRules, avoidsEverywhere(neighbour))
+		case "neighbour":
+			neighboursRules = append(neighboursRules, avoidsEverywhere(name))
+		}
+		ownRules = append(ownRules, clustertest.Requests("cpu=1"), keepsTo(home, other))
+		c.Budget(name, c.Deployment(name, home+" "+home, ownRules...), 1)
+		c.Bystander(neighbour, pick(w, w.nodes...), neighboursRules...)
+		c.Bystander(fmt.Sprint("large", i), pick(w, other, home), clustertest.Requests("cpu=3500m"))
 	}
 }
 
-// shareOutNamespaces puts each workload, with what belongs to it, in a namespace. Some affinity terms then select in all of them.
+func avoidsEverywhere(name string) clustertest.Edit {
+	return func(t *corev1.PodTemplateSpec) {
+		clustertest.Avoids(name, corev1.LabelTopologyZone)(t)
+		t.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution[0].NamespaceSelector = &metav1.LabelSelector{}
+	}
+}
+
+func keepsTo(nodes ...string) clustertest.Edit {
+	return func(t *corev1.PodTemplateSpec) {
+		rule := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: nodes}
+		if t.Spec.Affinity == nil {
+			t.Spec.Affinity = &corev1.Affinity{}
+		}
+		t.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{rule}}},
+		}}
+	}
+}
+
+// addOddWorkloads adds a group that is spread, and an unknown controller, whose size depends on whether a node is Ready.
+func (w *world) addOddWorkloads(c *clustertest.Cluster) {
+	inGroup := func(t *corev1.PodTemplateSpec) { t.Labels[mark.GroupKey] = "pair" }
+	c.Deployment("pair-a", w.nodes[0], inGroup)
+	c.Deployment("pair-b", w.nodes[1], inGroup)
+
+	pods := c.Bystander("custom", w.nodes[0]+" "+w.nodes[1]).Pods
+	for _, pod := range pods {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "example.com/v1", Kind: "Database", Name: "custom", UID: "uid-custom", Controller: new(true)}}
+	}
+	pods[0].DeletionTimestamp = &clustertest.LongAgo
+}
+
+// shareOutNamespaces puts the objects whose names begin alike in one namespace.
 func (w *world) shareOutNamespaces(objects []cluster.Object) {
 	homes := map[string]string{}
-	selectsEverywhere := map[string]bool{}
 	for _, object := range objects {
 		if object.GetNamespace() == "" {
 			continue
@@ -84,25 +117,8 @@ func (w *world) shareOutNamespaces(objects []cluster.Object) {
 		workload, _, _ := strings.Cut(object.GetName(), "-")
 		if homes[workload] == "" {
 			homes[workload] = pick(w, namespaces...)
-			selectsEverywhere[workload] = w.IntN(5) == 0
 		}
 		object.SetNamespace(homes[workload])
-		if pod, isPod := object.(*corev1.Pod); isPod && selectsEverywhere[workload] {
-			selectEverywhere(pod.Spec.Affinity)
-		}
-	}
-}
-
-func selectEverywhere(affinity *corev1.Affinity) {
-	if affinity == nil || affinity.PodAntiAffinity == nil {
-		return
-	}
-	avoids := affinity.PodAntiAffinity
-	for i := range avoids.RequiredDuringSchedulingIgnoredDuringExecution {
-		avoids.RequiredDuringSchedulingIgnoredDuringExecution[i].NamespaceSelector = &metav1.LabelSelector{}
-	}
-	for i := range avoids.PreferredDuringSchedulingIgnoredDuringExecution {
-		avoids.PreferredDuringSchedulingIgnoredDuringExecution[i].PodAffinityTerm.Namespaces = namespaces
 	}
 }
 
@@ -154,14 +170,18 @@ func (w *world) input(snapshot *cluster.Snapshot) planner.Input {
 
 // change makes one change, and describes it. Most are to pods, as in a real cluster.
 func (w *world) change() string {
-	switch roll := w.IntN(20); {
-	case roll < 11:
-		return w.changeObject(cluster.Pods)
-	case roll < 16:
-		return w.changeObject(kindOf(pick(w, w.originals...)))
-	case roll < 17:
-		return w.changeObject(cluster.Leases)
+	switch roll := w.IntN(24); {
+	case roll < 10:
+		return w.changeObject(cluster.Pods, "")
+	case roll < 13:
+		return w.changeObject(cluster.Pods, "neighbour")
+	case roll < 18:
+		return w.changeObject(kindOf(pick(w, w.originals...)), "")
 	case roll < 19:
+		return w.changeObject(cluster.Nodes, w.nodes[0])
+	case roll < 20:
+		return w.changeObject(cluster.Leases, "")
+	case roll < 22:
 		w.now = w.now.Add(pick(w, time.Second, 20*time.Second, 2*time.Minute, 20*time.Minute, -10*time.Second))
 		return "the time"
 	default:
@@ -170,10 +190,10 @@ func (w *world) change() string {
 }
 
 // changeObject edits or deletes one, or puts back one that was edited or deleted, so that the cluster does not fall apart.
-func (w *world) changeObject(kind *cluster.Kind) string {
+func (w *world) changeObject(kind *cluster.Kind, namePrefix string) string {
 	var all, changed []int
 	for i, original := range w.originals {
-		if kindOf(original) == kind {
+		if kindOf(original) == kind && strings.HasPrefix(original.GetName(), namePrefix) {
 			all = append(all, i)
 			if w.current[i] != original {
 				changed = append(changed, i)
@@ -226,8 +246,7 @@ func (w *world) edit(object cluster.Object) {
 	case *corev1.ResourceQuota:
 		o.Status.Used = clustertest.Quantities(pick(w, "pods=1", "pods=11"))
 	case *corev1.Namespace:
-		mark := pick(w, [2]string{mark.IgnoreKey, "true"}, [2]string{mark.GroupKey, "all"}, [2]string{mark.StrategyKey, "surge"})
-		o.Labels[mark[0]] = mark[1]
+		maps.Copy(o.Labels, pick(w, map[string]string{mark.IgnoreKey: "true"}, map[string]string{mark.GroupKey: "all"}, map[string]string{mark.StrategyKey: "surge"}))
 	case *corev1.PersistentVolumeClaim:
 		o.Spec.VolumeName = ""
 	case *coordinationv1.Lease:
@@ -272,6 +291,7 @@ func (w *world) changeJournal() string {
 		func() { w.journal.Suspensions = []state.Suspension{{Until: w.now.Add(time.Minute)}} },
 		func() { w.journal.Move = &state.Move{Workload: ref} },
 		func() { w.journal.Workloads = []state.Memory{{Workload: ref, BackOffUntil: w.now.Add(time.Hour)}} },
+		func() { w.journal.AllBackOffUntil = w.now.Add(time.Minute) },
 		func() { w.stuckTaints = []string{pick(w, w.nodes...)} },
 		func() {
 			for range 2 {

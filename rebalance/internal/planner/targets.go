@@ -98,8 +98,9 @@ func (c *candidate) partition() *nodeset.Partition {
 	if c.onlyTo != "" {
 		c.alike.Split(p.cluster.Level(nodeset.EachNode).Named(c.onlyTo))
 	}
-	for _, check := range c.checks {
-		check.Distinguish(c.alike)
+	c.checks[0].Distinguish(c.alike)
+	for _, check := range c.checks[1:] {
+		check.DistinguishMoment(c.alike)
 	}
 	c.attraction.Distinguish(c.alike)
 	for _, level := range c.packed {

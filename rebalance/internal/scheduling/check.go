@@ -125,8 +125,13 @@ func (k *Check) Distinguish(classes *nodeset.Partition) {
 	classes.Split(c.outage.closed, k.selects, k.nodesWithRoom(preemption{}))
 	k.splitByPorts(classes)
 	k.splitByFeatures(classes)
-	k.splitByVolumes(classes)
 	k.splitByStartFailures(classes)
+	k.DistinguishMoment(classes)
+}
+
+// DistinguishMoment is all that is left of Distinguish, once a check of the same replacement at another moment has split the classes.
+func (k *Check) DistinguishMoment(classes *nodeset.Partition) {
+	k.splitByVolumes(classes)
 	k.splitByAffinity(classes)
 	for i, rule := range k.spreads {
 		nodeset.SplitByAmount(classes, rule.level, k.skews[i].counts)

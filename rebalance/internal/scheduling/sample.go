@@ -23,31 +23,52 @@ func sampleSize(nodes int) int {
 	return max(smallestSample, nodes*percent/100)
 }
 
+// Sample is one selection of the nodes that fit, which the scheduler would score.
+type Sample struct {
+	// It has the first size nodes that fit, going round order from start.
+	order       []*cluster.Host
+	start, size int
+	fitting     nodeset.Set
+}
+
 // Samples returns equally likely selections of the nodes that fit, of which the scheduler scores one. It goes
 // round the nodes from wherever the last pod left it, and stops when it has enough. If few fit, the only sample is all of them.
-func (c *Cluster) Samples(fitting nodeset.Set) []iter.Seq[*cluster.Host] {
+func (c *Cluster) Samples(fitting nodeset.Set) Samples {
 	size := sampleSize(len(c.Hosts))
-	if fitting.Len() <= size {
-		return []iter.Seq[*cluster.Host]{fitting.All()}
+	if count := fitting.Len(); count <= size {
+		return Samples{Count: 1, first: Sample{order: slices.Collect(fitting.All()), size: count, fitting: fitting}}
 	}
-	order := c.searchOrder()
-	samples := make([]iter.Seq[*cluster.Host], sampleStarts)
-	for i := range samples {
-		samples[i] = func(yield func(*cluster.Host) bool) {
-			found := 0
-			for turn := i * len(order) / sampleStarts; found < size; turn++ {
-				host := order[turn%len(order)]
-				if !fitting.Has(host) {
-					continue
-				}
-				if !yield(host) {
-					return
-				}
-				found++
+	return Samples{Count: sampleStarts, first: Sample{order: c.searchOrder(), size: size, fitting: fitting}}
+}
+
+// Samples are Count samples that differ only in where they start.
+type Samples struct {
+	Count int
+	first Sample
+}
+
+// At returns one of them, from 0 on.
+func (s Samples) At(i int) Sample {
+	sample := s.first
+	sample.start = i * len(sample.order) / s.Count
+	return sample
+}
+
+// Nodes yields the nodes in the order in which the scheduler finds them.
+func (s Sample) Nodes() iter.Seq[*cluster.Host] {
+	return func(yield func(*cluster.Host) bool) {
+		found := 0
+		for turn := s.start; found < s.size; turn++ {
+			host := s.order[turn%len(s.order)]
+			if !s.fitting.Has(host) {
+				continue
 			}
+			if !yield(host) {
+				return
+			}
+			found++
 		}
 	}
-	return samples
 }
 
 // searchOrder is the order in which the scheduler tries nodes: one from each zone in turn. Within a zone

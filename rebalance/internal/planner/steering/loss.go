@@ -1,7 +1,6 @@
 package steering
 
 import (
-	"iter"
 	"math"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -59,13 +58,13 @@ func (f *Forecast) lossAt(moment moment, taints []*cluster.Host) *Loss {
 
 	samples := f.move.Cluster.Samples(moment.fitting)
 	unlucky := 0
-	for _, sample := range samples {
-		loss := f.lossIn(sample, scores, bound)
+	for i := range samples.Count {
+		loss := f.lossIn(samples.At(i), scores, bound)
 		if loss == nil {
 			continue
 		}
 		unlucky++
-		if loss.Landing > NoGain || unlucky*oneUnluckyIn > len(samples) {
+		if loss.Landing > NoGain || unlucky*oneUnluckyIn > samples.Count {
 			return loss
 		}
 	}
@@ -74,10 +73,10 @@ func (f *Forecast) lossAt(moment moment, taints []*cluster.Host) *Loss {
 
 // lossIn returns the winner of a sample if that wastes the move. Of nodes that
 // tie it takes the worst, since the scheduler picks among them by chance.
-func (f *Forecast) lossIn(sample iter.Seq[*cluster.Host], scores *scheduling.Scores, bound int64) *Loss {
+func (f *Forecast) lossIn(sample scheduling.Sample, scores *scheduling.Scores, bound int64) *Loss {
 	winner := Loss{Unopposed: true}
 	highest := int64(math.MinInt64)
-	for host := range sample {
+	for host := range sample.Nodes() {
 		score := scores.Of(host)
 		if score > bound {
 			return nil

@@ -1,9 +1,6 @@
 package steering
 
 import (
-	"iter"
-
-	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
 )
 
@@ -21,8 +18,9 @@ func (f *Forecast) TargetWinsUnaided() bool {
 			continue
 		}
 		toBeat := moment.scores.Of(strongestRival[0]) + safeLead
-		for _, sample := range f.move.Cluster.Samples(moment.fitting) {
-			if !anyScoresAbove(sample, moment.scores, toBeat) {
+		samples := f.move.Cluster.Samples(moment.fitting)
+		for i := range samples.Count {
+			if !anyScoresAbove(samples.At(i), moment.scores, toBeat) {
 				return false
 			}
 		}
@@ -30,8 +28,8 @@ func (f *Forecast) TargetWinsUnaided() bool {
 	return true
 }
 
-func anyScoresAbove(sample iter.Seq[*cluster.Host], scores *scheduling.Scores, bound int64) bool {
-	for host := range sample {
+func anyScoresAbove(sample scheduling.Sample, scores *scheduling.Scores, bound int64) bool {
+	for host := range sample.Nodes() {
 		if scores.Of(host) > bound {
 			return true
 		}
