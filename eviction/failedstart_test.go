@@ -1,7 +1,6 @@
 package eviction
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -44,22 +43,6 @@ func TestWhichSurgesAreAFailedStart(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestTimeBehindTheGateDoesNotCountAgainstASurge(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, kill := context.WithCancel(t.Context())
-		w := &world{cluster: cluster{startUp: never}, gates: true, at: "release", fault: killAfter, kill: kill}
-		mover, move := w.start(state.Surge)
-		if err := begin(ctx, mover, move); err == nil {
-			t.Fatal("the first process was not killed")
-		}
-		time.Sleep(2 * moveTimeout)
-		w.startUp = 2*moveTimeout + time.Minute
-		if err := mover.TakeOver(move, AnyOtherNode{}).Run(t.Context()); err != nil || move.Outcome != state.Spread {
-			t.Errorf("got %v, %s: %s", err, move.Outcome, move.Detail)
-		}
-	})
 }
 
 func TestNoStartHasFailedIfAnotherNewPodIsReady(t *testing.T) {

@@ -249,20 +249,23 @@ func play(t *testing.T, w *world, mover *Mover, move *state.Move) {
 	}
 }
 
+// The time behind the gate does not count against the replacement.
 func TestALateSuccessorLandsTheGatedReplacementAndGivesItTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		ctx, kill := context.WithCancel(t.Context())
-		w := &world{cluster: cluster{startUp: never}, gates: true, at: "evicted", fault: killAfter, kill: kill}
-		mover, move := w.start(state.Evict)
-		if err := begin(ctx, mover, move); err == nil {
-			t.Fatal("the first process was not killed")
-		}
-		time.Sleep(2 * moveTimeout)
-		w.startUp = 2*moveTimeout + time.Minute
-		if err := mover.TakeOver(move, AnyOtherNode{}).Run(t.Context()); err != nil || move.Outcome != state.Spread {
-			t.Errorf("got %v, %s: %s", err, move.Outcome, move.Detail)
-		}
-	})
+	for strategy, killedAfter := range map[state.Strategy]string{state.Evict: "evicted", state.Surge: "release"} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, kill := context.WithCancel(t.Context())
+			w := &world{cluster: cluster{startUp: never}, gates: true, at: killedAfter, fault: killAfter, kill: kill}
+			mover, move := w.start(strategy)
+			if err := begin(ctx, mover, move); err == nil {
+				t.Fatalf("%s: the first process was not killed", strategy)
+			}
+			time.Sleep(2 * moveTimeout)
+			w.startUp = 2*moveTimeout + time.Minute
+			if err := mover.TakeOver(move, AnyOtherNode{}).Run(t.Context()); err != nil || move.Outcome != state.Spread {
+				t.Errorf("%s: got %v, %s: %s", strategy, err, move.Outcome, move.Detail)
+			}
+		})
+	}
 }
 
 func TestAPodThatLeavesBeforeItsReleaseIsNoRefusal(t *testing.T) {

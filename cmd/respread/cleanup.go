@@ -43,9 +43,13 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, gatePolicy stri
 	if err != nil {
 		return err
 	}
+	suspender := cleanupSuspender{app: a, cluster: cluster, length: length}
+	if length > 0 {
+		suspender.by = whoAmI(ctx, cluster)
+	}
 	// A journal that cannot be written must not keep a pod gated, so the work is done either way.
-	_, suspendErr := a.suspendForCleanup(ctx, cluster, length)
-	stopRenewing := a.renewSuspension(ctx, cluster, length)
+	_, suspendErr := suspender.suspend(ctx)
+	stopRenewing := suspender.keepRenewing(ctx)
 	cleanupErr := rebalance.Cleanup(ctx, cluster, a.settings.LockNamespace, a.log)
 	stopRenewing()
 	if err := errors.Join(suspendErr, cleanupErr); err != nil {
@@ -57,7 +61,7 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, gatePolicy stri
 		}
 	}
 	// The time counts from the end too, however long the work took.
-	longest, err := a.suspendForCleanup(ctx, cluster, length)
+	longest, err := suspender.suspend(ctx)
 	if err != nil {
 		return err
 	}
@@ -68,9 +72,17 @@ func (a *app) cleanup(ctx context.Context, length time.Duration, gatePolicy stri
 	return p.Err()
 }
 
-// renewSuspension keeps the leader still until stop is called, since thousands of costs take minutes to remove.
-func (a *app) renewSuspension(ctx context.Context, cluster *rest.Config, length time.Duration) (stop func()) {
-	if length == 0 {
+// cleanupSuspender is what --suspend-for does. With no length it does nothing.
+type cleanupSuspender struct {
+	*app
+	cluster *rest.Config
+	by      string
+	length  time.Duration
+}
+
+// keepRenewing keeps the leader still until stop is called, since thousands of costs take minutes to remove.
+func (s cleanupSuspender) keepRenewing(ctx context.Context) (stop func()) {
+	if s.length == 0 {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -80,10 +92,10 @@ func (a *app) renewSuspension(ctx context.Context, cluster *rest.Config, length 
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(length / 2):
+			case <-time.After(s.length / 2):
 			}
-			if _, err := a.suspendForCleanup(ctx, cluster, length); err != nil && ctx.Err() == nil {
-				a.log.Warn("could not renew the suspension", "error", err)
+			if _, err := s.suspend(ctx); err != nil && ctx.Err() == nil {
+				s.log.Warn("could not renew the suspension", "error", err)
 			}
 		}
 	})
@@ -93,12 +105,12 @@ func (a *app) renewSuspension(ctx context.Context, cluster *rest.Config, length 
 	}
 }
 
-// suspendForCleanup returns the suspension that then ends last. With no length it does nothing.
-func (a *app) suspendForCleanup(ctx context.Context, cluster *rest.Config, length time.Duration) (*state.Suspension, error) {
-	if length == 0 {
+// suspend returns the suspension that then ends last, or nil.
+func (s cleanupSuspender) suspend(ctx context.Context) (*state.Suspension, error) {
+	if s.length == 0 {
 		return nil, nil
 	}
-	suspension := newSuspension("cleanup", whoAmI(ctx, cluster), length)
-	journal, err := a.changeJournal(ctx, cluster, func(j *state.Journal) error { return j.SuspendAtLeast(suspension) })
+	suspension := newSuspension("cleanup", s.by, s.length)
+	journal, err := s.changeJournal(ctx, s.cluster, func(j *state.Journal) error { return j.SuspendAtLeast(suspension) })
 	return journal.LongestSuspension(suspension.Since), err
 }

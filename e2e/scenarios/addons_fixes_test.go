@@ -6,23 +6,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/respread/respread/e2e/internal/played"
-	"github.com/respread/respread/e2e/internal/scenario"
+	"github.com/respread/respread/e2e/internal/cluster"
 )
 
 // TestAddOnFixes audits real add-ons that are crowded into one zone of three, applies every command that the audit prints, and audits again.
 func TestAddOnFixes(t *testing.T) {
 	for i, set := range addOnSets(t) {
 		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
-			w := scenario.Begin(t, take(t, played.Default))
-			w.Allow(15 * time.Minute)
-			set.install(w)
-			set.addNodes(w, "a1")
-			set.addNodes(w, "a2", "a3")
+			w := set.startInOneZone(t)
 			set.addNodes(w, "b1", "b2", "c1", "c2")
 
 			before := auditAll(w)
@@ -80,6 +74,8 @@ func applyFixes(w *world, findings []auditFinding) int {
 			w.Must(plane(w).Paste(w.Ctx, w.T.TempDir(), command))
 		}
 	}
+	// The label has the budgets that the commands made cleared away before the next test.
+	w.Must(plane(w).Paste(w.Ctx, w.T.TempDir(), "kubectl label poddisruptionbudgets --all-namespaces --selector='!"+cluster.AppLabel+"' "+cluster.AppLabel+"=fix"))
 	awaitAllRollouts(w)
 	for _, workload := range toMove {
 		w.Once(0, "--all", "--max-moves-per-hour=1000", workload)

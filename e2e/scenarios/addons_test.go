@@ -26,11 +26,7 @@ import (
 func TestAddOns(t *testing.T) {
 	for i, set := range addOnSets(t) {
 		t.Run(fmt.Sprint(i+1), func(t *testing.T) {
-			w := scenario.Begin(t, take(t, played.Default))
-			w.Allow(15 * time.Minute)
-			set.install(w)
-			set.addNodes(w, "a1")
-			set.addNodes(w, "a2", "a3")
+			w := set.startInOneZone(t)
 			set.dump(w, "one-zone")
 			set.addNodes(w, "b1", "b2", "c1", "c2")
 			set.dump(w, "three-zones")
@@ -55,6 +51,16 @@ func addOnSets(t *testing.T) []addOns {
 		t.Fatal(err)
 	}
 	return sets
+}
+
+// startInOneZone has all pods on one node, but for those whose rules demand another.
+func (a addOns) startInOneZone(t *testing.T) *world {
+	w := scenario.Begin(t, take(t, played.Default))
+	w.Allow(15 * time.Minute)
+	a.install(w)
+	a.addNodes(w, "a1")
+	a.addNodes(w, "a2", "a3")
+	return w
 }
 
 func (a addOns) install(w *world) {

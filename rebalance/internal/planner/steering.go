@@ -185,6 +185,31 @@ func (c *candidate) nodesToTaint() []string {
 	for _, host := range c.forecast().Taints() {
 		names = append(names, host.Name)
 	}
+	for _, name := range c.rivalsAboutToBeFree() {
+		if len(names) < c.planner.Policy.SteerLimit && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// rivalsAboutToBeFree names the unwanted nodes that a terminating pod of the app keeps the replacement off,
+// such as the old pod of its last move. That pod may be gone before the scheduler looks.
+func (c *candidate) rivalsAboutToBeFree() []string {
+	snapshot := c.planner.Cluster
+	var names []string
+	for _, pod := range snapshot.Namespaces[c.Victim.Namespace].Pods {
+		host := snapshot.Host(pod.Node)
+		if !pod.Terminating || host == nil || !c.app.hasOrHad(snapshot, pod) {
+			continue
+		}
+		rule := c.miss(host).Rule
+		endsWithPod := rule == reason.PodAntiAffinity || rule == reason.HostPort || rule == reason.Resources
+		if endsWithPod && c.landingOn(host) != steering.Target && !c.avoidedAlready(host) {
+			names = append(names, host.Name)
+		}
+	}
+	slices.Sort(names)
 	return names
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/reason"
@@ -255,5 +256,34 @@ func TestNominate(t *testing.T) {
 				t.Errorf("nominated %q, want %q", got, test.want)
 			}
 		})
+	}
+}
+
+func TestAMoveStandsWhenTheOldPodOfTheLastOneGoes(t *testing.T) {
+	for name, test := range map[string]struct {
+		oldPodOn  string
+		wantTaint bool
+	}{
+		"from a node that is no better": {"a3", true},
+		"from a node that is wanted":    {"c2", false},
+	} {
+		c := clustertest.New("a1:a a2:a a3:a b1:b c1:c c2:c")
+		web := c.Deployment("web", "a1 a2 b1", clustertest.Avoids("web", host))
+		old := web.Pods[0].DeepCopy()
+		old.Name, old.UID, old.Spec.NodeName, old.DeletionTimestamp = "old", "uid-old", test.oldPodOn, &clustertest.LongAgo
+		old.Labels = map[string]string{"app": "web", state.ReleasedLabel: "abc"}
+		old.OwnerReferences = []metav1.OwnerReference{controlledBy(web.Deployment)}
+		afterwards := input(c)
+		c.Add(old)
+
+		order := Next(input(c)).First
+		if got := slices.Contains(order.Steer, test.oldPodOn); got != test.wantTaint {
+			t.Errorf("%s: it taints %v", name, order.Steer)
+		}
+		var move state.Move
+		order.Fill(&move)
+		if change := Confirm(afterwards, move); change != nil {
+			t.Errorf("%s: the move is called off, since %s", name, change)
+		}
 	}
 }
