@@ -24,12 +24,12 @@ type Request struct {
 	Namespace, Name string
 	DryRun          bool
 	Body            string
+	Options         metav1.ListOptions
 
 	// api is empty for a request about the server itself.
-	api     schema.GroupVersion
-	options metav1.ListOptions
-	labels  labels.Selector
-	fields  fields.Selector
+	api    schema.GroupVersion
+	labels labels.Selector
+	fields fields.Selector
 }
 
 // Match picks requests.
@@ -51,6 +51,16 @@ func (m Match) With(text string) Match {
 	return func(r Request) bool { return m(r) && strings.Contains(r.Body, text) }
 }
 
+// The requests of a move. AsksToEvict includes dry runs.
+var (
+	AsksToEvict  = Is("create", "pods/eviction")
+	PatchesPods  = Is("patch", "pods")
+	PatchesNodes = Is("patch", "nodes")
+)
+
+// Evicts matches the evictions that are no dry run.
+func Evicts(r Request) bool { return AsksToEvict(r) && !r.DryRun }
+
 // Writes matches the requests that would change an object.
 func Writes(r Request) bool {
 	reads := r.Verb == "get" || r.Verb == "list" || r.Verb == "watch" || r.Resource == accessReviews
@@ -70,16 +80,16 @@ func parseRequest(raw *http.Request) (Request, error) {
 	// An eviction has its options in the body.
 	r.DryRun = raw.URL.Query().Has("dryRun") || r.Resource == evictions && strings.Contains(r.Body, `"dryRun"`)
 
-	err := scheme.ParameterCodec.DecodeParameters(raw.URL.Query(), corev1.SchemeGroupVersion, &r.options)
+	err := scheme.ParameterCodec.DecodeParameters(raw.URL.Query(), corev1.SchemeGroupVersion, &r.Options)
 	if err != nil {
 		return r, err
 	}
 	r.Verb = r.verbOf(raw.Method)
-	r.labels, err = labels.Parse(r.options.LabelSelector)
+	r.labels, err = labels.Parse(r.Options.LabelSelector)
 	if err != nil {
 		return r, err
 	}
-	r.fields, err = fields.ParseSelector(r.options.FieldSelector)
+	r.fields, err = fields.ParseSelector(r.Options.FieldSelector)
 	return r, err
 }
 
@@ -117,7 +127,7 @@ func (r *Request) verbOf(method string) string {
 		return "create"
 	case method == http.MethodPut:
 		return "update"
-	case method == http.MethodGet && r.options.Watch:
+	case method == http.MethodGet && r.Options.Watch:
 		return "watch"
 	case method == http.MethodGet && r.Resource != "" && r.Name == "":
 		return "list"

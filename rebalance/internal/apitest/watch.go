@@ -40,7 +40,7 @@ func (s *Server) watch(ctx context.Context, r Request, isSilenced func() bool) (
 		return nil, err
 	}
 	life := time.Hour
-	if seconds := r.options.TimeoutSeconds; seconds != nil {
+	if seconds := r.Options.TimeoutSeconds; seconds != nil {
 		life = time.Duration(*seconds) * time.Second
 	}
 	ctx, w.end = context.WithTimeout(ctx, life)
@@ -53,7 +53,7 @@ func (w *watchStream) start() error {
 	w.server.mu.Lock()
 	defer w.server.mu.Unlock()
 	changes := w.collection.changes
-	options := w.request.options
+	options := w.request.Options
 	wantsInitialEvents := ptr.Deref(options.SendInitialEvents, false)
 	if options.ResourceVersion != "" && !wantsInitialEvents {
 		version, err := strconv.Atoi(options.ResourceVersion)

@@ -17,7 +17,7 @@ import (
 	"github.com/respread/respread/state"
 )
 
-var writingCosts = patchingPods.With(deletioncost.MarkKey)
+var writingCosts = apitest.PatchesPods.With(deletioncost.MarkKey)
 
 // spreadOverTwoZones returns Deployments that need no move, but whose scale-down could leave them in one zone.
 func spreadOverTwoZones(apps ...string) *clustertest.Cluster {
@@ -200,7 +200,7 @@ func TestARefusedCostStopsNothing(t *testing.T) {
 func TestAnAccountThatMayNotPatchPodsDoesNotTry(t *testing.T) {
 	inWorld(t, spreadOverTwoZones("web"), func(w *world) {
 		r := w.newRespread()
-		r.api.Forbid(patchingPods)
+		r.api.Forbid(apitest.PatchesPods)
 		w.must(r.runOnce())
 		r.expectNothingTouched()
 	})
@@ -212,7 +212,7 @@ func TestTheRightToWriteCostsIsNoRightToSurge(t *testing.T) {
 		r.api.Forbid(apitest.Is("surge", "gates"))
 		w.must(r.runOnce())
 		w.expectMoves("web spread")
-		if releases := r.api.Requests(patchingPods.With(state.ReleasedLabel)); len(releases) > 0 {
+		if releases := r.api.Requests(apitest.PatchesPods.With(state.ReleasedLabel)); len(releases) > 0 {
 			w.t.Error("it tried to release a pod")
 		}
 	})
@@ -233,7 +233,7 @@ func TestASlowCostDelaysNoMove(t *testing.T) {
 		more.Deployment("dns", "a1 a1")
 		w.Put(more.Objects...)
 		w.pass(2 * time.Second)
-		if len(r.api.Requests(patchingPods.With(state.ReleasedLabel))) == 0 {
+		if len(r.api.Requests(apitest.PatchesPods.With(state.ReleasedLabel))) == 0 {
 			w.t.Error("the move has not begun")
 		}
 		w.pass(time.Minute)
@@ -253,7 +253,7 @@ func TestCostsAreGoneBeforeASurgeIsUndone(t *testing.T) {
 		r := w.newRespread()
 		r.MoveTimeout = time.Minute
 		var atUndo []*corev1.Pod
-		r.api.BeforeFirst(patchingPods.With(`"`+state.ReleasedLabel+`":null`), func() { atUndo = apitest.List[*corev1.Pod](w.Server) })
+		r.api.BeforeFirst(apitest.PatchesPods.With(`"`+state.ReleasedLabel+`":null`), func() { atUndo = apitest.List[*corev1.Pod](w.Server) })
 		w.must(r.runOnce())
 		w.expectMoves("web abandoned")
 		if len(atUndo) != 4 {

@@ -55,11 +55,11 @@ func TestASuccessorFinishesAMoveAfterACrashAtAnyStep(t *testing.T) {
 		want     []string
 	}{
 		"before the eviction is recorded": {state.Evict, recording(state.StepEvicting), []string{"web abandoned", "web spread"}},
-		"before the eviction":             {state.Evict, evicting, []string{"web abandoned", "web spread"}},
+		"before the eviction":             {state.Evict, apitest.Evicts, []string{"web abandoned", "web spread"}},
 		"after the eviction":              {state.Evict, recording(state.StepEvicted), []string{"web spread"}},
-		"before the release":              {state.Surge, patchingPods, []string{"web abandoned", "web spread"}},
+		"before the release":              {state.Surge, apitest.PatchesPods, []string{"web abandoned", "web spread"}},
 		"after the release":               {state.Surge, recording(state.StepBound), []string{"web spread"}},
-		"before a surge's eviction":       {state.Surge, evicting, []string{"web spread"}},
+		"before a surge's eviction":       {state.Surge, apitest.Evicts, []string{"web spread"}},
 		"before the end is recorded":      {state.Surge, journaling.With(`\"outcome\"`), []string{"web spread"}},
 	} {
 		t.Run(name, func(t *testing.T) {

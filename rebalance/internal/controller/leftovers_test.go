@@ -15,10 +15,10 @@ import (
 
 // refuseToSettle makes a process unable to evict or hand back the pods of an app, once it has released one.
 func (r *respread) refuseToSettle(app string) (lift func()) {
-	handingBack := patchingPods.With(state.ReleasedLabel + `":null`)
+	handingBack := apitest.PatchesPods.With(state.ReleasedLabel + `":null`)
 	return r.api.Fail(func(request apitest.Request) bool {
-		settling := strings.HasPrefix(request.Name, app) && (askingToEvict(request) || handingBack(request))
-		return settling && len(r.api.Requests(patchingPods)) > 0
+		settling := strings.HasPrefix(request.Name, app) && (apitest.AsksToEvict(request) || handingBack(request))
+		return settling && len(r.api.Requests(apitest.PatchesPods)) > 0
 	}, apitest.ErrForbidden)
 }
 
@@ -28,7 +28,7 @@ func TestAStaleTaintIsRemovedEvenInASuspension(t *testing.T) {
 	inWorld(t, c, func(w *world) {
 		w.suspend(0)
 		r := w.newRespread()
-		lift := r.api.Fail(patchingNodes, apitest.ErrForbidden)
+		lift := r.api.Fail(apitest.PatchesNodes, apitest.ErrForbidden)
 		r.start()
 		w.pass(10 * time.Minute)
 		w.expectHolds("web no-target")
@@ -49,7 +49,7 @@ func TestAStaleSchedulingGateIsRemoved(t *testing.T) {
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	inWorld(t, c, func(w *world) {
 		r := w.newRespread()
-		lift := r.api.Fail(patchingPods, apitest.ErrForbidden)
+		lift := r.api.Fail(apitest.PatchesPods, apitest.ErrForbidden)
 		r.start()
 		w.pass(time.Minute)
 		r.expectSeries("respread_gated_pods 1")
@@ -63,7 +63,7 @@ func TestAStaleSchedulingGateIsRemoved(t *testing.T) {
 
 func TestASuccessorWithNoJournalSettlesAReleasedPod(t *testing.T) {
 	inWorld(t, coLocated("web"), func(w *world) {
-		w.newRespreadWithUsualLease().crashBefore(evicting)
+		w.newRespreadWithUsualLease().crashBefore(apitest.Evicts)
 		w.Delete(w.journalConfigMap())
 
 		successor := w.newRespreadWithUsualLease()
@@ -75,7 +75,7 @@ func TestASuccessorWithNoJournalSettlesAReleasedPod(t *testing.T) {
 
 func TestAReleasedPodThatCannotBeLookedAtFailsNoPass(t *testing.T) {
 	inWorld(t, coLocated("web"), func(w *world) {
-		w.newRespreadWithUsualLease().crashBefore(evicting)
+		w.newRespreadWithUsualLease().crashBefore(apitest.Evicts)
 		w.Delete(w.journalConfigMap())
 
 		successor := w.newRespreadWithUsualLease()
@@ -125,7 +125,7 @@ func TestAStalledReleasedPodStallsOnceAndGoesAsSoonAsItCan(t *testing.T) {
 				r.expectSeries("respread_released_pods 1", "respread_halted 0")
 
 				// Just after one try, the next is as far off as it can be.
-				for tries := len(r.api.Requests(askingToEvict)); len(r.api.Requests(askingToEvict)) == tries; {
+				for tries := len(r.api.Requests(apitest.AsksToEvict)); len(r.api.Requests(apitest.AsksToEvict)) == tries; {
 					w.pass(time.Second)
 				}
 				lift()

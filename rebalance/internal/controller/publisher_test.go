@@ -21,12 +21,12 @@ func TestTheLogSaysWhichStrategyAMoveUsedAndWhy(t *testing.T) {
 	}{
 		"a surge": {arrange: func(*respread) {}, began: "surge", ended: "surge"},
 		"the release is refused": {
-			arrange: func(r *respread) { r.api.Fail(patchingPods, apitest.ErrForbidden) },
+			arrange: func(r *respread) { r.api.Fail(apitest.PatchesPods, apitest.ErrForbidden) },
 			began:   "surge", ended: "evict", noSurge: "the release was refused",
 		},
 		"no permission, and a start that has to be tried again": {
 			arrange: func(r *respread) {
-				r.api.Forbid(patchingPods)
+				r.api.Forbid(apitest.PatchesPods)
 				time.AfterFunc(time.Second, r.api.Fail(apitest.Is("get", "namespaces"), apitest.ErrUnavailable))
 			},
 			began: "evict", ended: "evict", noSurge: "RBAC permission", permissionLines: 1,

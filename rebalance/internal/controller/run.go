@@ -5,7 +5,7 @@
 //
 //	loop           when the next pass starts, and what follows a failed one
 //	sharedJournal  this process's copy of the journal, and its fenced writes
-//	view           the cached cluster, plans made from it, and their check against the API server
+//	view           the cached cluster, the plan that is kept for it, and their check against the API server
 //	leftovers      the taints, scheduling gates and released pods that earlier moves left
 //	moves          starting, stepping and ending moves, each of which is a flight
 //	spacing        how long the next move must wait after the last

@@ -227,7 +227,7 @@ func TestADrainerThatEvictsFirstFinishesTheSurge(t *testing.T) {
 func TestARefusedSurgeEndsTheHoldAndEvictsNothing(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		r := w.startWebhook()
-		lift := r.api.Fail(patchingPods, apitest.ErrForbidden)
+		lift := r.api.Fail(apitest.PatchesPods, apitest.ErrForbidden)
 		w.setCordonOfN1(true)
 		r.expectHeld("web-0")
 		w.pass(2 * time.Second)

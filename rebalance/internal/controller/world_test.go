@@ -30,15 +30,7 @@ import (
 	"github.com/respread/respread/state"
 )
 
-var (
-	// askingToEvict includes dry runs.
-	askingToEvict = apitest.Is("create", "pods/eviction")
-	patchingPods  = apitest.Is("patch", "pods")
-	patchingNodes = apitest.Is("patch", "nodes")
-	journaling    = apitest.Is("update", "configmaps")
-)
-
-func evicting(r apitest.Request) bool { return askingToEvict(r) && !r.DryRun }
+var journaling = apitest.Is("update", "configmaps")
 
 // recording matches the writes of the journal that have a step in them.
 func recording(step state.StepName) apitest.Match {
@@ -47,7 +39,7 @@ func recording(step state.StepName) apitest.Match {
 
 // touching matches the requests that change a pod or a node.
 func touching(r apitest.Request) bool {
-	return apitest.Writes(r) && (evicting(r) || patchingPods(r) || patchingNodes(r))
+	return apitest.Writes(r) && (apitest.Evicts(r) || apitest.PatchesPods(r) || apitest.PatchesNodes(r))
 }
 
 // world is a cluster in a synctest bubble, and what an operator can see and do there.

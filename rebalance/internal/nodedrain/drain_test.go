@@ -69,10 +69,10 @@ func TestMovesGoIntoAJournalThatIsThere(t *testing.T) {
 func TestACallerWhoMayNeitherPatchPodsNorSeeTheJournalEvicts(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		c := w.newCommand()
-		c.api.Forbid(patchingPods)
+		c.api.Forbid(apitest.PatchesPods)
 		c.api.Forbid(apitest.About("configmaps"))
 		c.succeeds().expectHistory("web evict spread")
-		c.expectSent(patchingPods)
+		c.expectSent(apitest.PatchesPods)
 	})
 }
 
@@ -119,8 +119,8 @@ func TestAnywayEvictsThePodWithNoRoomLast(t *testing.T) {
 
 		c := w.newCommand()
 		c.Anyway = true
-		c.startFor(midStartUp).expectSent(evicting)
-		c.succeeds().expectSent(evicting, "big-0", "small-0")
+		c.startFor(midStartUp).expectSent(apitest.Evicts)
+		c.succeeds().expectSent(apitest.Evicts, "big-0", "small-0")
 	})
 }
 
@@ -148,14 +148,14 @@ func TestPodsThatRespreadDoesNotMoveAreEvictedAsKubectlWould(t *testing.T) {
 	inWorld(t, c, func(w *world) {
 		c := w.newCommand()
 		c.GracePeriodSeconds = new(7)
-		lift := c.api.Fail(askingToEvict, apierrors.NewTooManyRequests("the budget allows none", 0))
+		lift := c.api.Fail(apitest.AsksToEvict, apierrors.NewTooManyRequests("the budget allows none", 0))
 		c.startFor(time.Minute)
 		w.expectPods("done n1", "web n1")
 
 		lift()
-		c.succeeds().expectSent(patchingPods)
+		c.succeeds().expectSent(apitest.PatchesPods)
 		w.expectPods("web n2")
-		if all := c.api.Requests(askingToEvict); len(all) != len(c.api.Requests(askingToEvict.With(`"gracePeriodSeconds":7`))) {
+		if all := c.api.Requests(apitest.AsksToEvict); len(all) != len(c.api.Requests(apitest.AsksToEvict.With(`"gracePeriodSeconds":7`))) {
 			w.t.Errorf("some evictions lack the grace period: %+v", all)
 		}
 	})
@@ -170,7 +170,7 @@ func TestANewPodThatNeverStartsFailsOnlyItsWorkload(t *testing.T) {
 		time.Sleep(2 * apitest.ShutDown)
 		w.expectPods("other n2", "web n1", "web n1")
 		c.expectHistory("other surge spread", "web surge abandoned")
-		c.expectSent(evicting, "other-0")
+		c.expectSent(apitest.Evicts, "other-0")
 	})
 }
 
@@ -186,7 +186,7 @@ func TestAMemberThatDoesNotComeBackKeepsTheRestOfItsGroup(t *testing.T) {
 		c := w.newCommand()
 		c.Policy.Strategy = state.Evict
 		c.Parallel = 1
-		c.failsWith("mon-a-0").expectSent(evicting, "mon-a-0", "other-0")
+		c.failsWith("mon-a-0").expectSent(apitest.Evicts, "mon-a-0", "other-0")
 		c.failsWith("mon-b-0")
 	})
 }
@@ -212,7 +212,7 @@ func TestAPodThatCannotBeHandedBackIsNamed(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		w.KeepUnready("web")
 		c := w.newCommand().startFor(midStartUp)
-		c.api.Fail(patchingPods, apitest.ErrForbidden)
+		c.api.Fail(apitest.PatchesPods, apitest.ErrForbidden)
 		c.interrupt()
 		c.failsWith("web-0", "respread cleanup")
 	})
@@ -221,7 +221,7 @@ func TestAPodThatCannotBeHandedBackIsNamed(t *testing.T) {
 func TestARefusedMoveIsTriedAFewTimes(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		c := w.newCommand()
-		c.api.Fail(askingToEvict, apitest.ErrForbidden)
+		c.api.Fail(apitest.AsksToEvict, apitest.ErrForbidden)
 		c.failsWith("4 moves came to nothing").expectHistory(slices.Repeat([]string{"web surge refused"}, maxTries)...)
 		w.expectPods("web n1")
 	})
@@ -230,8 +230,8 @@ func TestARefusedMoveIsTriedAFewTimes(t *testing.T) {
 func TestASurgeThatKeepsBecomingARefusedEvictionIsLeftToKubectlsRules(t *testing.T) {
 	inWorld(t, soleReplicas("web"), func(w *world) {
 		c := w.newCommand()
-		c.api.Fail(patchingPods, apitest.ErrForbidden)
-		lift := c.api.Fail(evicting, apierrors.NewTooManyRequests("not now", 0))
+		c.api.Fail(apitest.PatchesPods, apitest.ErrForbidden)
+		lift := c.api.Fail(apitest.Evicts, apierrors.NewTooManyRequests("not now", 0))
 		c.startFor(time.Minute)
 		lift()
 		c.succeeds().expectHistory(slices.Repeat([]string{"web evict refused"}, maxTries)...)
@@ -273,8 +273,8 @@ func TestARolloutThatNeverEndsCostsOnePodAtATimeAndNeverTheLast(t *testing.T) {
 	inWorld(t, c, func(w *world) {
 		w.KeepUnready("web")
 		c := w.newCommand().startFor(unrestPatience - time.Second)
-		c.expectSent(evicting)
-		c.failsWith("web-1").expectSent(evicting, "web-0")
+		c.expectSent(apitest.Evicts)
+		c.failsWith("web-1").expectSent(apitest.Evicts, "web-0")
 	})
 }
 
@@ -321,7 +321,7 @@ func TestASecondDrainLeavesTheFirstAlone(t *testing.T) {
 
 		elsewhere := w.newCommand()
 		elsewhere.Nodes = []string{"n3"}
-		elsewhere.succeeds().expectSent(patchingPods)
+		elsewhere.succeeds().expectSent(apitest.PatchesPods)
 
 		lift()
 		first.succeeds().expectHistory("web surge spread")
@@ -334,7 +334,7 @@ func TestADryRunWritesNothing(t *testing.T) {
 			c := w.newCommand()
 			c.DryRun = kind
 			c.succeeds().expectSent(apitest.Writes)
-			c.expectSent(askingToEvict, asked...)
+			c.expectSent(apitest.AsksToEvict, asked...)
 			want := PodReport{
 				Namespace: metav1.NamespaceSystem, Name: "web-0", Node: "n1", Phase: Planned,
 				Workload: state.Workload{Kind: "Deployment", Namespace: metav1.NamespaceSystem, Name: "web"},

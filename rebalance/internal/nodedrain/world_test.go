@@ -24,13 +24,7 @@ import (
 	"github.com/respread/respread/state"
 )
 
-var (
-	askingToEvict = apitest.Is("create", "pods/eviction")
-	patchingPods  = apitest.Is("patch", "pods")
-	tainting      = apitest.Is("patch", "nodes").With(state.SteerTaint)
-)
-
-func evicting(r apitest.Request) bool { return askingToEvict(r) && !r.DryRun }
+var tainting = apitest.PatchesNodes.With(state.SteerTaint)
 
 // world is a cluster in a synctest bubble.
 type world struct {

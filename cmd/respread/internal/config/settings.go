@@ -91,7 +91,7 @@ func (s *Settings) table() []setting {
 		{"dry-run", Run, "false", "Only log the moves; write nothing to the cluster", boolean(&s.DryRun)},
 		{"pause", Run, "30s", "The wait between moves", duration(&s.Pause, 0)},
 		{"move-timeout", Run, "10m", "A replacement that is not available after this long halts all moves", duration(&s.MoveTimeout, time.Millisecond)},
-		{"interval", Run, "5m", "Look again this often when nothing changes", duration(&s.Interval, time.Millisecond)},
+		{"interval", Run, "5m", "Judge every workload anew this often, even when nothing changes", duration(&s.Interval, time.Millisecond)},
 		{"backoff", Run, "30m", "The first back-off after a move that gained nothing; after a refusal, a thirtieth of it", duration(&s.Backoff, time.Millisecond)},
 		{"lease-duration", Run, "15s", "How long a standby waits for a silent leader, in whole seconds", leaseDuration(&s.LeaseDuration)},
 		{"listen", Run, "", "Serve /metrics, /healthz and /readyz here, such as :8080", scalar(&s.Listen, "address", parseAddress)},
