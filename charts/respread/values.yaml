@@ -69,7 +69,7 @@ config:
   pause: 30s
   # A replacement that is not available after this long halts all moves.
   move-timeout: 10m
-  # Look again this often when nothing changes.
+  # Judge every workload anew this often, even when nothing changes.
   interval: 5m
   # The first back-off after a move that gained nothing.
   backoff: 30m

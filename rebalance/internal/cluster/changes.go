@@ -87,6 +87,6 @@ func (w *Workload) isSameAs(other *Workload) bool {
 	if other == nil || w.Group != nil || w.anyVersion != nil {
 		return false
 	}
-	return w.Controller == other.Controller && w.Leaving == other.Leaving && slices.Equal(w.Sets, other.Sets) &&
-		slices.Equal(w.Replicas, other.Replicas) && slices.Equal(w.Released, other.Released)
+	return w.Controller == other.Controller && slices.Equal(w.Sets, other.Sets) &&
+		slices.Equal(w.Replicas, other.Replicas) && slices.Equal(w.Leaving, other.Leaving) && slices.Equal(w.Released, other.Released)
 }

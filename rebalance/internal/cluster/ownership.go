@@ -78,7 +78,7 @@ func (f *workloadFinder) add(siblings []*Pod) *Workload {
 	for _, pod := range siblings {
 		switch {
 		case pod.Terminating:
-			workload.Leaving++
+			workload.Leaving = append(workload.Leaving, pod)
 			if workload.Inferred && f.blocksItsReplacement(pod) {
 				workload.Desired++
 			}
@@ -168,7 +168,8 @@ func (f *workloadFinder) infer(ref state.Workload, o Owner) *Workload {
 func (f *workloadFinder) finish() []*Workload {
 	workloads := make([]*Workload, 0, len(f.byRef))
 	for _, workload := range f.byRef {
-		slices.SortFunc(workload.Replicas, func(a, b *Pod) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortFunc(workload.Replicas, compareByName)
+		slices.SortFunc(workload.Leaving, compareByName)
 		slices.SortFunc(workload.Sets, func(a, b *Controller) int { return cmp.Compare(a.UID, b.UID) })
 		if workload.Inferred {
 			workload.Desired += len(workload.Replicas)

@@ -28,7 +28,7 @@ func runsUnseen(w *Workload) bool { return w.ReportsAvailable && w.Desired > 0 &
 
 // HasNoPods counts terminating and released pods too.
 func (w *Workload) HasNoPods() bool {
-	return len(w.Replicas) == 0 && len(w.Released) == 0 && w.Leaving == 0
+	return len(w.Replicas) == 0 && len(w.Released) == 0 && len(w.Leaving) == 0
 }
 
 // HidesWhoServes reports whether a workload may be blue-green, and a dump lacks both it and the Services that would tell.

@@ -22,7 +22,7 @@ func (s *Snapshot) findReleased(namespace *Namespace) {
 			}
 		}
 	}
-	slices.SortFunc(labelled, func(a, b *Pod) int { return a.Compare(b.Key) })
+	slices.SortFunc(labelled, compareByName)
 	for _, pod := range labelled {
 		w := s.ReleasedFrom(pod)
 		if w == nil {

@@ -29,8 +29,8 @@ type Workload struct {
 	Replicas []*Pod
 	// Released are the pods that a surge took from its ReplicaSet, and that still run. They are sorted by name, and are no replicas.
 	Released []*Pod
-	// Leaving counts its terminating pods.
-	Leaving int
+	// Leaving are its terminating pods, sorted by name.
+	Leaving []*Pod
 	// Sets are its ReplicaSets that have or want pods.
 	Sets []*Controller
 	// Group is nil for a workload that is in none.
@@ -76,5 +76,7 @@ func (s *Snapshot) MarksOf(w *Workload, pod *Pod) mark.Marks {
 	}
 	return marks
 }
+
+func compareByName(a, b *Pod) int { return strings.Compare(a.Name, b.Name) }
 
 func compareByRef(a, b *Workload) int { return CompareWorkloads(a.Ref, b.Ref) }

@@ -140,11 +140,6 @@ func sortByDanger(apps []*app) {
 	}
 }
 
-// hasOrHad reports whether a pod is a member's replica, or was one until it was released or began to terminate.
-func (a *app) hasOrHad(snapshot *cluster.Snapshot, pod *cluster.Pod) bool {
-	return slices.Contains(a.Members, snapshot.WorkloadOf(pod)) || slices.Contains(a.Members, snapshot.ReleasedFrom(pod))
-}
-
 func (a *app) majorityIsAtRisk() bool {
 	_, found := a.layout.MajorityIn(a.majority)
 	return found

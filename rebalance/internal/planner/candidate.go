@@ -156,13 +156,7 @@ func (c *candidate) move() Move {
 }
 
 func (c *candidate) order() *Order {
-	order := &Order{
-		Move:          c.move(),
-		Purpose:       c.purpose.name(),
-		RequestedNode: c.onlyTo,
-		PodUID:        c.Victim.UID,
-		MayEvict:      c.mayEvictInstead() && c.planner.FailedStart(c.owner) == nil,
-	}
+	order := c.unsteeredOrder()
 	// Only a pod that must leave gets here without a foreseeable place to be steered to.
 	if !c.takesAnyNode && !c.Unpredictable().Blocks() {
 		order.Steer = c.nodesToTaint()
@@ -170,6 +164,17 @@ func (c *candidate) order() *Order {
 		if c.mustLeave() && c.steerable() {
 			c.spareTaints(order)
 		}
+	}
+	return order
+}
+
+func (c *candidate) unsteeredOrder() *Order {
+	order := &Order{
+		Move:          c.move(),
+		Purpose:       c.purpose.name(),
+		RequestedNode: c.onlyTo,
+		PodUID:        c.Victim.UID,
+		MayEvict:      c.mayEvictInstead() && c.planner.FailedStart(c.owner) == nil,
 	}
 	if budgets := c.budgets(); len(budgets) > 0 {
 		order.Budget = budgets[0].Name

@@ -92,7 +92,12 @@ func NewDrainOn(in Input, simulated *scheduling.Cluster) *Drain {
 }
 
 // Plan decides on one pod of the snapshot. If the pod is to go, later calls take its move as in flight.
-func (d *Drain) Plan(pod *cluster.Pod) DrainStep {
+func (d *Drain) Plan(pod *cluster.Pod) DrainStep { return d.plan(pod, (*candidate).order) }
+
+// Foresee is Plan for a caller that starts no move. It leaves the steering out of the order, which halves the work.
+func (d *Drain) Foresee(pod *cluster.Pod) DrainStep { return d.plan(pod, (*candidate).unsteeredOrder) }
+
+func (d *Drain) plan(pod *cluster.Pod, orderOf func(*candidate) *Order) DrainStep {
 	p := d.planner
 	if from := p.Cluster.ReleasedFrom(pod); from != nil && !pod.Terminating {
 		return DrainStep{Action: DrainWait, Workload: from.Ref, Why: fact.SurgeInFlight{Pod: pod.Key}.Why()}
@@ -117,7 +122,7 @@ func (d *Drain) Plan(pod *cluster.Pod) DrainStep {
 	}
 	decided := p.choose(a, drain{victim})
 	if decided.move != nil {
-		step.Action, step.Order = DrainMove, decided.move.order()
+		step.Action, step.Order = DrainMove, orderOf(decided.move)
 		p.start(decided.move)
 		return step
 	}

@@ -97,7 +97,7 @@ func (p *planner) scaling(w *cluster.Workload) fact.Obstacle {
 	switch {
 	case w.Deleting:
 		return fact.BeingDeleted{}
-	case w.Unknown && w.Leaving > 0:
+	case w.Unknown && len(w.Leaving) > 0:
 		return fact.PodIsStopping{}
 	case len(w.Replicas) != w.Desired:
 		return fact.WrongCount{Has: len(w.Replicas), Wants: w.Desired}

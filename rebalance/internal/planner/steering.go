@@ -196,21 +196,22 @@ func (c *candidate) nodesToTaint() []string {
 // rivalsAboutToBeFree names the unwanted nodes that a terminating pod of the app keeps the replacement off,
 // such as the old pod of its last move. That pod may be gone before the scheduler looks.
 func (c *candidate) rivalsAboutToBeFree() []string {
-	snapshot := c.planner.Cluster
 	var names []string
-	for _, pod := range snapshot.Namespaces[c.Victim.Namespace].Pods {
-		host := snapshot.Host(pod.Node)
-		if !pod.Terminating || host == nil || !c.app.hasOrHad(snapshot, pod) {
-			continue
-		}
-		rule := c.miss(host).Rule
-		endsWithPod := rule == reason.PodAntiAffinity || rule == reason.HostPort || rule == reason.Resources
-		if endsWithPod && c.landingOn(host) != steering.Target && !c.avoidedAlready(host) {
-			names = append(names, host.Name)
+	for _, member := range c.app.Members {
+		for _, pod := range member.Leaving {
+			host := c.planner.Cluster.Host(pod.Node)
+			if host != nil && c.isRivalOnceFree(host) {
+				names = append(names, host.Name)
+			}
 		}
 	}
-	slices.Sort(names)
 	return names
+}
+
+func (c *candidate) isRivalOnceFree(host *cluster.Host) bool {
+	rule := c.miss(host).Rule
+	endsWithPod := rule == reason.PodAntiAffinity || rule == reason.HostPort || rule == reason.Resources
+	return endsWithPod && c.landingOn(host) != steering.Target && !c.avoidedAlready(host)
 }
 
 // spareTaints is for a drain. Taints cost a second and serve one move at a time, so it does without them where it can.

@@ -125,7 +125,7 @@ func (f *forecast) plan(pod *cluster.Pod) (whyNoSurge string) {
 	if f.drains[pod.Node] == nil {
 		f.drains[pod.Node] = planner.NewDrain(f.in, []string{pod.Node}, f.in.Journal.MovesInFlight())
 	}
-	step := f.drains[pod.Node].Plan(pod)
+	step := f.drains[pod.Node].Foresee(pod)
 	switch {
 	case step.Action == planner.DrainMove && step.Order.Strategy == state.Surge:
 		f.surging[step.Workload] = true

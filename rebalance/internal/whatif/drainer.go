@@ -166,7 +166,7 @@ func (s *simulation) treatmentByWebhook(d *displacedPod, surging map[*cluster.Wo
 
 func (s *simulation) plan(d *displacedPod) planner.DrainStep {
 	s.effort += checkEffort
-	return s.planner.Plan(d.Pod)
+	return s.planner.Foresee(d.Pod)
 }
 
 // steeredTarget returns where the order sends the replacement, or nil if it names no node.
