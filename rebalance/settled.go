@@ -9,11 +9,9 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// postponing are the holds behind which a move may be waiting its turn.
-var postponing = []reason.Code{
-	reason.Rollout, reason.Scaling, reason.Unavailable, reason.BudgetStale,
-	reason.ClusterUnhealthy, reason.OutsideWindow, reason.HourlyLimit, reason.Suspended, reason.Halted, reason.JournalLost,
-	reason.MoveInFlight, reason.DrainInProgress,
+// pauses are the holds that put all moves off for a time.
+var pauses = []reason.Code{
+	reason.ClusterUnhealthy, reason.OutsideWindow, reason.HourlyLimit, reason.Suspended, reason.Halted, reason.JournalLost, reason.DrainInProgress,
 }
 
 // Unsettled says, for the chosen workloads, what is still changing or left to move. It
@@ -41,7 +39,7 @@ func (s *Snapshot) Unsettled(policy Policy, chosen func(state.Workload) bool) []
 	}
 	plan := s.Plan(policy)
 	for _, hold := range plan.Holds {
-		if slices.Contains(postponing, hold.Reason) {
+		if hold.Reason.IsInProgress() || slices.Contains(pauses, hold.Reason) {
 			note(hold.Workload, hold.Message)
 		}
 	}

@@ -88,7 +88,7 @@ func TestANewPodThatIsAvailableDisprovesAFailedStartWhereverItIs(t *testing.T) {
 	}
 }
 
-func TestADrainCountsNeitherForTheHourNorAsARelapse(t *testing.T) {
+func TestADrainCountsNeitherForTheHourNorAsARestack(t *testing.T) {
 	j := Journal{Workloads: []Memory{{Workload: remembered, Finished: true}}}
 	j.End(Move{Purpose: ForDrain, Workload: remembered, Outcome: Spread, Evicted: true, Ended: noon}, time.Minute)
 	if len(j.Evictions) > 0 || len(j.Memory(remembered).Restacks) > 0 || len(j.Recent) != 1 {

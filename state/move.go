@@ -37,11 +37,11 @@ type Purpose string
 
 // The purposes.
 const (
-	// ForSpread is a move that respread starts by itself. It is empty, as in the records of releases that knew no other.
+	// ForSpread parts co-located replicas, whether or not a person asked for that. It is empty, as in the records of releases that knew no other.
 	ForSpread Purpose = ""
 	// ForDrain takes a pod off a node that is being drained.
 	ForDrain Purpose = "drain"
-	// ForRequest is a move that a person asked for.
+	// ForRequest moves the one pod that a person named.
 	ForRequest Purpose = "request"
 )
 
@@ -125,7 +125,7 @@ type Move struct {
 	// Actor is the process that started the move.
 	Actor   string    `json:"actor"`
 	Started time.Time `json:"started"`
-	// Steps only grows, so of two copies of a move the longer is the later.
+	// Steps never gets shorter, though its last may be recorded again. So of two copies of a move the longer is the later.
 	Steps []Step `json:"steps"`
 	// Evicted is true once the API server is known to have accepted the eviction.
 	Evicted        bool      `json:"evicted"`

@@ -117,6 +117,16 @@ type Why struct {
 	Message string
 }
 
+// IsInProgress reports whether a hold is for something that Kubernetes or respread is in the middle of, and that ends by itself.
+func (c Code) IsInProgress() bool {
+	switch c {
+	case MoveInFlight, Rollout, Scaling, Unavailable, BudgetStale:
+		return true
+	default:
+		return false
+	}
+}
+
 // Because returns a Why with a formatted sentence.
 func (c Code) Because(format string, args ...any) Why {
 	return Why{Code: c, Message: fmt.Sprintf(format, args...)}

@@ -52,9 +52,8 @@ func (a *advisor) Nominate(ctx context.Context, move state.Move) (string, error)
 
 // Confirm plans again on what the API server says now, and calls the move off unless it would be planned again.
 func (a *advisor) Confirm(ctx context.Context, move state.Move) error {
-	var earlier plan
-	earlier.First = &planner.Order{Move: planner.Move{Workload: move.Workload, From: move.From, Targets: move.Targets}}
-	fresh, err := a.view.recheck(ctx, earlier, func(state.Workload) bool { return true })
+	anyIsDue := func(state.Workload) bool { return true }
+	fresh, err := a.view.rereadAndPlan(ctx, toReread(move.Workload, move.From, move.Targets), anyIsDue)
 	if err != nil {
 		return eviction.CalledOff("the move could not be checked again: " + err.Error())
 	}

@@ -43,7 +43,7 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	if requested != nil {
 		return l.startMove(ctx, requested)
 	}
-	if l.sender != nil {
+	if l.leadsOnlyForItsRequest() {
 		return paceAfter(time.Since(began)), nil
 	}
 
@@ -124,7 +124,7 @@ func (l *leader) reportDuringMove(ctx context.Context) error {
 	if err := l.requests.review(ctx); err != nil {
 		return err
 	}
-	if l.sender != nil {
+	if l.leadsOnlyForItsRequest() {
 		return nil
 	}
 	l.costs.offer(l.plannerInput(snapshot))

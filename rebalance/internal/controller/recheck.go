@@ -29,25 +29,33 @@ func (r rereads) hasAnyTargetOf(move planner.Move) bool {
 // recheck plans again on what the API server says now, until all that the plan rests on was read from there.
 // A watch can fall behind without a sign, so nothing is done on the word of the cache alone.
 // The plan's first move is checked only if isDue says so, and otherwise must not be started.
-func (v *view) recheck(ctx context.Context, current plan, isDue func(state.Workload) bool) (plan, error) {
-	var snapshot *cluster.Snapshot
+func (v *view) recheck(ctx context.Context, cached plan, isDue func(state.Workload) bool) (plan, error) {
+	first, needed := v.nextReread(cached, isDue, rereads{})
+	if !needed {
+		return cached, nil
+	}
+	return v.rereadAndPlan(ctx, first, isDue)
+}
+
+// rereadAndPlan reads one move's part of the cluster again and plans, and goes on so with whatever else the plan comes to rest on.
+func (v *view) rereadAndPlan(ctx context.Context, next live.Move, isDue func(state.Workload) bool) (plan, error) {
+	snapshot, err := v.caughtUpSnapshot(ctx)
+	if err != nil {
+		return plan{}, err
+	}
 	done := rereads{}
 	for range maxRereads + len(v.journal.latest.Halts) {
-		next, needed := v.nextReread(current, isDue, done)
-		if !needed {
-			return current, nil
-		}
-		var err error
-		if snapshot == nil {
-			snapshot, err = v.freshSnapshot(ctx, next)
-		} else {
-			snapshot, err = v.cache.Refresh(ctx, snapshot, next)
-		}
+		snapshot, err = v.cache.Refresh(ctx, snapshot, next)
 		if err != nil {
 			return plan{}, err
 		}
 		done[next.Workload] = append(done[next.Workload], next.Target)
-		current = v.plan(snapshot)
+		current := v.plan(snapshot)
+		var needed bool
+		next, needed = v.nextReread(current, isDue, done)
+		if !needed {
+			return current, nil
+		}
 	}
 	return plan{}, errors.New("the cluster changes faster than a move can be checked")
 }
@@ -70,28 +78,33 @@ func (v *view) nextReread(current plan, isDue func(state.Workload) bool, done re
 	}
 
 	if firstIsDue && !done.hasAnyTargetOf(first.Move) {
-		return toReread(first.Move), true
+		return toReread(first.Workload, first.From, first.Targets), true
 	}
 	return live.Move{}, false
 }
 
 // toReread names only the likeliest target. If that turns out to be full, the next plan has another.
-func toReread(move planner.Move) live.Move {
-	reread := live.Move{Workload: move.Workload, Source: move.From}
-	if len(move.Targets) > 0 {
-		reread.Target = move.Targets[0]
+func toReread(workload state.Workload, source string, targets []string) live.Move {
+	reread := live.Move{Workload: workload, Source: source}
+	if len(targets) > 0 {
+		reread.Target = targets[0]
 	}
 	return reread
 }
 
-// freshSnapshot has what a move rests on as the API server has it now, and all else from watches that have proved that they deliver.
+// freshSnapshot has what one move rests on as the API server has it now.
 func (v *view) freshSnapshot(ctx context.Context, move live.Move) (*cluster.Snapshot, error) {
-	if err := v.cache.CatchUp(ctx, cluster.Key{Namespace: v.LockNamespace, Name: state.Name}); err != nil {
-		return nil, err
-	}
-	snapshot, err := v.cache.Snapshot()
+	snapshot, err := v.caughtUpSnapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return v.cache.Refresh(ctx, snapshot, move)
+}
+
+// caughtUpSnapshot returns the cache's, once the watches have proved that they deliver.
+func (v *view) caughtUpSnapshot(ctx context.Context) (*cluster.Snapshot, error) {
+	if err := v.cache.CatchUp(ctx, cluster.Key{Namespace: v.LockNamespace, Name: state.Name}); err != nil {
+		return nil, err
+	}
+	return v.cache.Snapshot()
 }

@@ -129,7 +129,7 @@ func (r *requests) serveOne(ctx context.Context, request state.Request, cached *
 		if inPause {
 			return nil, nil
 		}
-		reread = toReread(order.Move)
+		reread = toReread(order.Workload, order.From, order.Targets)
 	}
 	// An answer is final, so it needs the API server's word as much as a move does.
 	snapshot, err := r.view.freshSnapshot(ctx, reread)
@@ -151,11 +151,9 @@ func (r *requests) serveOne(ctx context.Context, request state.Request, cached *
 
 // mayEchoLastMove reports whether a hold may be only what is left of a move that has just ended.
 func (r *requests) mayEchoLastMove(hold reason.Code) bool {
-	passing := []reason.Code{
-		reason.MoveInFlight, reason.Scaling, reason.Rollout, reason.Unavailable, reason.BudgetExhausted, reason.BudgetStale, reason.QuotaExceeded,
-	}
+	mayPass := hold.IsInProgress() || hold == reason.BudgetExhausted || hold == reason.QuotaExceeded
 	hasJustEnded := func(move state.Move) bool { return time.Since(move.Ended).Abs() < moveEcho }
-	return slices.Contains(passing, hold) && slices.ContainsFunc(r.journal.latest.Recent, hasJustEnded)
+	return mayPass && slices.ContainsFunc(r.journal.latest.Recent, hasJustEnded)
 }
 
 func (r *requests) answer(ctx context.Context, request state.Request, answer state.Answer) error {

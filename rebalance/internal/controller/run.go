@@ -161,6 +161,8 @@ func (p *process) work(ctx context.Context) error {
 	return p.standForElection(ctx)
 }
 
+func (p *process) leadsOnlyForItsRequest() bool { return p.sender != nil }
+
 // noteChange wakes the passes and the drain moves. Any goroutine may call it, and it never blocks.
 func (p *process) noteChange(urgency live.Urgency) {
 	p.loop.noteChange(urgency)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
+	"github.com/respread/respread/state"
 )
 
 // decision is an app's next step: a move, an obstacle, or neither if the purpose names no candidate.
@@ -17,9 +18,27 @@ type decision struct {
 	isWait bool
 }
 
-// choose takes a purpose's candidates through the guards, and returns the best move, or else what holds the first.
-// The first candidate that can move wins, unless a later one is rated higher, or as high and is cheaper to restart.
+// choose returns the best move for a purpose if it may be made now, or else what holds it.
 func (p *planner) choose(a *app, purpose purpose) decision {
+	d := p.bestMove(a, purpose)
+	if d.move == nil {
+		return d
+	}
+	// What this concludes, such as a back-off, may be a reason to wait.
+	if purpose.name() == state.ForSpread {
+		p.reviseMemory(d.move)
+	}
+	hold := d.move.firstHold(waits)
+	if hold.obstacle == nil {
+		return d
+	}
+	hold.isWait = true
+	return hold
+}
+
+// bestMove takes a purpose's candidates through the guards, and returns the best move, or else what holds the first.
+// The first candidate that can move wins, unless a later one is rated higher, or as high and is cheaper to restart.
+func (p *planner) bestMove(a *app, purpose purpose) decision {
 	var best *candidate
 	var firstHold decision
 	// held is the last replica whose obstacle owed nothing to its name or age.
@@ -87,19 +106,6 @@ func (p *planner) isUnbeatable(best *candidate) bool {
 		}
 	}
 	return true
-}
-
-// unlessItMustWait turns a move for which this is the wrong time into a hold.
-func (d decision) unlessItMustWait() decision {
-	if d.move == nil {
-		return d
-	}
-	hold := d.move.firstHold(waits)
-	if hold.obstacle == nil {
-		return d
-	}
-	hold.isWait = true
-	return hold
 }
 
 // holds has an entry for each member of the app that is looked after, if there is an obstacle.

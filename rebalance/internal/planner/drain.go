@@ -161,12 +161,14 @@ func actionFor(obstacle fact.Obstacle) DrainAction {
 			return DrainWait
 		}
 	}
-	switch obstacle.Why().Code {
+	code := obstacle.Why().Code
+	if code.IsInProgress() {
+		return DrainWait
+	}
+	switch code {
 	case reason.Excluded, reason.OptedOut, reason.UnknownController, reason.UnreadableController,
 		reason.RestartsOthers, reason.OtherRevision, reason.OnDelete:
 		return DrainAsKubectl
-	case reason.MoveInFlight, reason.Rollout, reason.Scaling, reason.Unavailable, reason.BudgetStale:
-		return DrainWait
 	default:
 		return DrainBlocked
 	}

@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"slices"
-
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/state"
@@ -11,8 +9,8 @@ import (
 // guard asks one question about a candidate, and returns what is in the way, or nil.
 type guard struct {
 	ask func(*candidate) fact.Obstacle
-	// binds lists the purposes that must obey it.
-	binds []state.Purpose
+	// binds says which purposes must obey it.
+	binds func(state.Purpose) bool
 }
 
 // guardGroup is the guards of one job.
@@ -22,20 +20,21 @@ type guardGroup struct {
 	guards        []guard
 }
 
-var (
-	always = []state.Purpose{state.ForSpread, state.ForRequest, state.ForDrain}
-	// A drained pod goes in any case, so much that holds other moves would only make its going worse.
-	unlessDrain = []state.Purpose{state.ForSpread, state.ForRequest}
-	onlySpread  = []state.Purpose{state.ForSpread}
-	onlyDrain   = []state.Purpose{state.ForDrain}
-)
+func always(state.Purpose) bool { return true }
+
+// unlessDrain is for most guards. A drained pod goes in any case, so much that holds other moves would only make its going worse.
+func unlessDrain(purpose state.Purpose) bool { return purpose != state.ForDrain }
+
+func onlySpread(purpose state.Purpose) bool { return purpose == state.ForSpread }
+
+func onlyDrain(purpose state.Purpose) bool { return purpose == state.ForDrain }
 
 // guards decide whether a move is right, and waits below whether this is the time for it. The first
 // to object gives the reason. What lasts comes before what passes, so that a passing hold hides nothing.
 var guards = []guardGroup{
 	// Does respread know what the controller will do?
 	{wholeWorkload: true, guards: []guard{
-		{(*candidate).unknownToAll, always},
+		{(*candidate).unknownController, always},
 		{ofEachVersion((*planner).unreadController), always},
 	}},
 	// May this pod be touched?
@@ -50,7 +49,7 @@ var guards = []guardGroup{
 	{guards: []guard{
 		{(*candidate).restartsOthers, always},
 		{(*candidate).otherRevision, always},
-		{(*candidate).needsAttention, always},
+		{(*candidate).mayNotComeBack, always},
 		{(*candidate).leavesSomethingBehind, unlessDrain},
 		{(*candidate).primary, unlessDrain},
 		{(*candidate).unusableStrategy, always},
@@ -71,7 +70,7 @@ var guards = []guardGroup{
 	// Will the replacement be created, fit on a better node, and get there?
 	{guards: []guard{
 		{(*candidate).unpredictable, unlessDrain},
-		{(*candidate).otherClaims, always},
+		{(*candidate).getsOtherClaims, always},
 		{(*candidate).admission, always},
 		{(*candidate).findTargets, always},
 		{(*candidate).badNodeRisk, unlessDrain},
@@ -92,7 +91,7 @@ var waits = []guardGroup{
 		{ofEachMember((*planner).backOff), unlessDrain},
 	}},
 	{guards: []guard{
-		{(*candidate).coLocatedTooOften, onlySpread},
+		{(*candidate).keepsRestacking, onlySpread},
 	}},
 	// Are moves allowed now?
 	{guards: []guard{
@@ -114,7 +113,7 @@ var waits = []guardGroup{
 func (c *candidate) firstHold(groups []guardGroup) decision {
 	for _, group := range groups {
 		for _, g := range group.guards {
-			if !slices.Contains(g.binds, c.purpose.name()) {
+			if !g.binds(c.purpose.name()) {
 				continue
 			}
 			obstacle := g.ask(c)

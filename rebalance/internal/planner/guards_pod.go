@@ -66,8 +66,8 @@ func (c *candidate) otherRevision() fact.Obstacle {
 	return fact.From(why)
 }
 
-// needsAttention finds a pod that may not come back by itself, unless its owner has agreed to the restart.
-func (c *candidate) needsAttention() fact.Obstacle {
+// mayNotComeBack finds a pod that may not come back by itself, unless its owner has agreed to the restart.
+func (c *candidate) mayNotComeBack() fact.Obstacle {
 	restartPolicy := c.Pod.Spec.RestartPolicy
 	runsToCompletion := restartPolicy != "" && restartPolicy != corev1.RestartPolicyAlways
 	switch {
@@ -118,8 +118,8 @@ func (c *candidate) soleReplica() fact.Obstacle {
 
 func (c *candidate) unpredictable() fact.Obstacle { return fact.From(c.Unpredictable()) }
 
-// otherClaims finds a replacement that would not use the PersistentVolumeClaims by which its nodes are judged.
-func (c *candidate) otherClaims() fact.Obstacle {
+// getsOtherClaims finds a replacement that would not use the PersistentVolumeClaims by which its nodes are judged.
+func (c *candidate) getsOtherClaims() fact.Obstacle {
 	if c.owner.FreshClaims {
 		return fact.ClaimsAreDeleted{Pod: c.Victim.Name}
 	}

@@ -32,7 +32,7 @@ func (p *planner) suspension() fact.Obstacle {
 	if suspension == nil {
 		return nil
 	}
-	p.before(suspension.Until)
+	p.lookAgainAt(suspension.Until)
 	return fact.Suspended{Suspension: *suspension}
 }
 
@@ -86,7 +86,7 @@ func (p *planner) liveDrain() fact.Obstacle {
 	if len(drained) == 0 {
 		return nil
 	}
-	p.before(drained[0].DrainExpiry)
+	p.lookAgainAt(drained[0].DrainExpiry)
 	return fact.LiveDrain{Node: drained[0].Name}
 }
 
@@ -144,7 +144,7 @@ func (c *candidate) outsideWindow() fact.Obstacle {
 		return nil
 	}
 	// Windows open on the minute.
-	p.before(p.Now.Truncate(time.Minute).Add(time.Minute))
+	p.lookAgainAt(p.Now.Truncate(time.Minute).Add(time.Minute))
 	return outside
 }
 

@@ -12,8 +12,8 @@ import (
 
 // The guards in this file read the pods, and not the counts in a workload's status, which lag behind them.
 
-// unknownToAll finds an app whose controllers respread does not know, and whose pods nobody has marked as movable.
-func (c *candidate) unknownToAll() fact.Obstacle {
+// unknownController finds an app whose controllers respread does not know, and whose pods nobody has marked as movable.
+func (c *candidate) unknownController() fact.Obstacle {
 	if c.planner.anyKnownOrMovable(c.app) {
 		return nil
 	}
@@ -122,7 +122,7 @@ func (p *planner) unavailable(w *cluster.Workload, pod *cluster.Pod) fact.Obstac
 	case availability.NodeDown:
 		return fact.PodOnUnreadyNode{Pod: pod.Name, Node: pod.Node}
 	case availability.NewlyReady:
-		p.before(health.AvailableFrom(w.MinReadySeconds))
+		p.lookAgainAt(health.AvailableFrom(w.MinReadySeconds))
 		return fact.WithinMinReady{Pod: pod.Name}
 	default:
 		return fact.PodNotReady{Pod: pod.Name}

@@ -131,7 +131,7 @@ func (p *planner) reviseMemory(c *candidate) {
 	}
 	// A layout counts as co-located again only once it has lasted.
 	if p.firstOf(members, (*planner).backOff) == nil && p.firstOf(members, (*planner).unsettled) == nil {
-		p.noticeRelapse(c.app)
+		p.noticeRestack(c.app)
 	}
 }
 

@@ -57,11 +57,15 @@ func newPlannerOn(in Input, simulated *scheduling.Cluster) *planner {
 	return p
 }
 
-// before reports whether a time is still to come, and notes it as one to look again at.
+// before reports whether a time is still to come. Guards compare with the time only
+// through it, so that the loop wakes then, and keeps no answer beyond it.
 func (p *planner) before(t time.Time) bool {
 	if !p.Now.Before(t) {
 		return false
 	}
-	p.wake = compare.Sooner(p.wake, t)
+	p.lookAgainAt(t)
 	return true
 }
+
+// lookAgainAt notes a time to come at which an answer may change by itself. The zero time is never.
+func (p *planner) lookAgainAt(t time.Time) { p.wake = compare.Sooner(p.wake, t) }

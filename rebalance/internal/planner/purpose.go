@@ -13,7 +13,7 @@ import (
 
 // purpose is why a pod moves. The guards, the fit check and the steering serve every purpose.
 // To add one, write a file like spread.go, and add it to purposeOf and decideAgain, which take any other for spread.
-// Then add it to the lists in guards.go: a purpose that is in none of them obeys no guard.
+// It then obeys every guard and wait that a person's request does.
 type purpose interface {
 	name() state.Purpose
 	// candidates yields the replicas of which one should move, the best choice first.

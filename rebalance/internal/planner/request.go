@@ -69,6 +69,5 @@ func (p *planner) decideRequest(pod *cluster.Pod, to string) decision {
 	case pod.Node == to:
 		return decision{obstacle: fact.AlreadyThere{Pod: pod.Name, Node: to}}
 	}
-	d := p.choose(p.newApp(victim.Workload), request{pod: victim, to: to})
-	return d.unlessItMustWait()
+	return p.choose(p.newApp(victim.Workload), request{pod: victim, to: to})
 }

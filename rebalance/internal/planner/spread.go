@@ -58,15 +58,10 @@ func (p *planner) decideSpread(a *app) decision {
 		return decision{obstacle: fact.SoleReplica{}}
 	}
 	d := p.choose(a, spread{})
-	switch {
-	case d.move != nil:
-		p.reviseMemory(d.move)
-		return d.unlessItMustWait()
-	case d.obstacle == nil:
-		return decision{obstacle: whyNoGain(a.layout)}
-	default:
-		return d
+	if d.move == nil && d.obstacle == nil {
+		d.obstacle = whyNoGain(a.layout)
 	}
+	return d
 }
 
 // whyNoGain says why replicas share a node where no move to any node would help. It is nil if none do.

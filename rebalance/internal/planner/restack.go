@@ -12,8 +12,8 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// A relapse is a workload that was spread as far as it could be, and is co-located again. Too many
-// in a day mean that something undoes the moves, so the planner remembers each finished layout.
+// A workload restacks when it was spread as far as it could be, and is co-located again. If it does
+// that too often in a day, something undoes the moves, so the planner remembers each finished layout.
 
 // isFinal reports whether a workload that has no move, for this obstacle or none, has gone as far as it can.
 func isFinal(obstacle fact.Obstacle) bool {
@@ -45,14 +45,14 @@ func (p *planner) isChanging(w *cluster.Workload) bool {
 	return len(w.Replicas) != w.Desired || p.isShort(w)
 }
 
-// noticeRelapse is for an app that has a move to make. If it had finished, it may have relapsed.
-func (p *planner) noticeRelapse(a *app) {
+// noticeRestack is for an app that has a move to make. If it had finished, it may have restacked.
+func (p *planner) noticeRestack(a *app) {
 	for _, member := range a.Members {
 		memory := p.memories[member.Ref]
 		if memory == nil || !memory.Finished {
 			continue
 		}
-		if p.hasRelapsed(a, memory) {
+		if p.hasRestacked(a, memory) {
 			memory.Restack(p.Now, p.Policy.RestackLimit, p.firstBackoff())
 		}
 		memory.Finished = false
@@ -61,8 +61,8 @@ func (p *planner) noticeRelapse(a *app) {
 	}
 }
 
-// hasRelapsed reports whether the layout has got worse, other than by a node that was away for a while.
-func (p *planner) hasRelapsed(a *app, memory *state.Memory) bool {
+// hasRestacked reports whether the layout has got worse, other than by a node that was away for a while.
+func (p *planner) hasRestacked(a *app, memory *state.Memory) bool {
 	was := memory.Layout
 	if was == nil {
 		return true // An earlier release kept no layout.
@@ -90,7 +90,7 @@ func (p *planner) hasRelapsed(a *app, memory *state.Memory) bool {
 	return !anyNodeWasLeft
 }
 
-func (c *candidate) coLocatedTooOften() fact.Obstacle {
+func (c *candidate) keepsRestacking() fact.Obstacle {
 	p := c.planner
 	if p.Policy.RestackLimit == 0 {
 		return nil
@@ -104,7 +104,7 @@ func (c *candidate) coLocatedTooOften() fact.Obstacle {
 	return nil
 }
 
-// forgetTargetsOutOfService makes sure that a replica which leaves such a node counts as drained, and not as a relapse.
+// forgetTargetsOutOfService makes sure that a replica which leaves such a node counts as drained, and not as restacked.
 func (p *planner) forgetTargetsOutOfService() {
 	outOfService := map[string]bool{}
 	for host := range p.unhealthy.All() {
