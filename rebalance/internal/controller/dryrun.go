@@ -41,7 +41,7 @@ func (o *observer) pass(ctx context.Context) (nextPass, error) {
 	input := o.plannerInput(snapshot)
 	pass := planner.Next(input)
 	moves := planner.Simulate(input).Moves
-	next := paceAfter(time.Since(began))
+	computing := time.Since(began)
 
 	o.metrics.Passed(pass, o.journal.latest.Suspended(began))
 	o.holdLog.note(pass)
@@ -49,6 +49,7 @@ func (o *observer) pass(ctx context.Context) (nextPass, error) {
 	if o.Once {
 		o.Log.Info("the dry run is over", "moves", len(moves), "held", len(pass.Holds))
 	}
+	next := paceAfter(computing, computing)
 	next.urgentOnlyUntil = soonestAfter(began, next.urgentOnlyUntil, nextSettled(snapshot, o.Policy.Settle, began))
 	next.deadline = pass.Wake
 	next.nothingToDo = true

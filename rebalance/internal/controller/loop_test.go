@@ -11,18 +11,18 @@ import (
 	"github.com/respread/respread/rebalance/internal/metrics"
 )
 
-func TestTheLoopWaitsInProportionToItsPlanning(t *testing.T) {
+func TestTheLoopWaitsInProportionToItsWork(t *testing.T) {
 	const ms = time.Millisecond
-	for planning, want := range map[time.Duration]struct{ rest, gathering time.Duration }{
-		ms:              {minRest, minGather},
-		20 * ms:         {80 * ms, time.Second},
-		500 * ms:        {2 * time.Second, longestWait},
-		5 * time.Second: {longestWait, longestWait},
+	for name, test := range map[string]struct{ looking, computing, rest, gathering time.Duration }{
+		"a small change":    {ms, ms, minRest, minGather},
+		"many changes":      {20 * ms, 20 * ms, 80 * ms, time.Second},
+		"a slow API server": {500 * ms, ms, 2 * time.Second, minGather},
+		"a huge plan":       {5 * time.Second, 5 * time.Second, longestWait, longestWait},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			next := paceAfter(planning)
-			if gathering := time.Until(next.urgentOnlyUntil); next.rest != want.rest || gathering != want.gathering {
-				t.Errorf("after %s of planning it rests for %s and gathers for %s, want %v", planning, next.rest, gathering, want)
+			next := paceAfter(test.looking, test.computing)
+			if gathering := time.Until(next.urgentOnlyUntil); next.rest != test.rest || gathering != test.gathering {
+				t.Errorf("%s: it rests for %s and gathers for %s, want %s and %s", name, next.rest, gathering, test.rest, test.gathering)
 			}
 		})
 	}

@@ -29,6 +29,7 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	if err != nil {
 		return nextPass{}, err
 	}
+	indexing := time.Since(began)
 	l.leftovers.removeSteering(ctx, snapshot, l.moves.steering(l.drains.inFlight()))
 	startOver, err := l.leftovers.released.resumeSurge(ctx, snapshot, l.drains.inFlight())
 	if startOver || err != nil {
@@ -44,17 +45,17 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 		return l.startMove(ctx, requested)
 	}
 	if l.leadsOnlyForItsRequest() {
-		return paceAfter(time.Since(began)), nil
+		return nextPass{rest: restAfter(time.Since(began))}, nil
 	}
 
 	// 4. Plan from the cache, and check against the API server whatever is to be acted on.
 	cached := l.view.plan(snapshot)
-	planning := time.Since(began)
 	isDue := func(workload state.Workload) bool { return !began.Before(l.spacing.earliestStart(workload)) }
 	plan, err := l.view.recheck(ctx, cached, isDue)
 	if err != nil {
 		return nextPass{}, err
 	}
+	pace := paceAfter(time.Since(began), indexing+cached.took)
 
 	// 5. Say what was found.
 	if err := l.publisher.publish(ctx, plan); err != nil {
@@ -62,7 +63,7 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	}
 
 	// 6. Start the most pressing move, or wait. Deletion costs are written meanwhile.
-	wait := l.waitForChange(began, planning, plan)
+	wait := l.waitForChange(began, pace, plan)
 	if plan.First == nil {
 		l.costs.offer(l.plannerInput(snapshot))
 		return l.idle(plan, wait), nil
@@ -112,7 +113,7 @@ func (l *leader) reportDuringMove(ctx context.Context) error {
 	}
 	plan := l.view.plan(snapshot)
 	// The move's own steps come between two reports, however long the requests of one take.
-	untilNext := max(reportTime, paceAfter(time.Since(began)).rest)
+	untilNext := max(reportTime, restAfter(time.Since(began)))
 	defer l.publisher.postponeReport(untilNext)
 
 	ctx, cancel := context.WithTimeout(ctx, reportTime)
@@ -151,8 +152,7 @@ func (l *leader) idle(plan plan, wait nextPass) nextPass {
 }
 
 // waitForChange has the next pass start when the cluster changes, or when the passing of time changes the answer.
-func (l *leader) waitForChange(began time.Time, planning time.Duration, plan plan) nextPass {
-	next := paceAfter(planning)
+func (l *leader) waitForChange(began time.Time, next nextPass, plan plan) nextPass {
 	// A node that has settled and a pod that may be gated are as urgent as a new node.
 	next.urgentOnlyUntil = soonestAfter(began, next.urgentOnlyUntil, nextSettled(plan.snapshot, l.Policy.Settle, began), l.leftovers.gates.nextTry)
 	next.deadline = soonestAfter(began, plan.Wake, l.leftovers.nextTryAfter(began), l.publisher.nextRewording)

@@ -14,23 +14,25 @@ import (
 // maxRereads is how often a plan may change while it is checked, beyond once for each halt.
 const maxRereads = 8
 
-// rereads lists, for each workload that was read again, the targets that were read with it.
-type rereads map[state.Workload][]string
+// rereads lists what has been read again so far.
+type rereads []live.Move
 
 func (r rereads) has(workload state.Workload) bool {
-	_, found := r[workload]
-	return found
+	return slices.ContainsFunc(r, func(read live.Move) bool { return read.Workload == workload })
 }
 
-func (r rereads) hasAnyTargetOf(move planner.Move) bool {
-	return slices.ContainsFunc(move.Targets, func(node string) bool { return slices.Contains(r[move.Workload], node) })
+// cover reports whether a move's workload was read together with its source and one of its targets.
+func (r rereads) cover(move planner.Move) bool {
+	return slices.ContainsFunc(r, func(read live.Move) bool {
+		return read.Workload == move.Workload && read.Source == move.From && slices.Contains(move.Targets, read.Target)
+	})
 }
 
 // recheck plans again on what the API server says now, until all that the plan rests on was read from there.
 // A watch can fall behind without a sign, so nothing is done on the word of the cache alone.
 // The plan's first move is checked only if isDue says so, and otherwise must not be started.
 func (v *view) recheck(ctx context.Context, cached plan, isDue func(state.Workload) bool) (plan, error) {
-	first, needed := v.nextReread(cached, isDue, rereads{})
+	first, needed := v.nextReread(cached, isDue, nil)
 	if !needed {
 		return cached, nil
 	}
@@ -38,26 +40,41 @@ func (v *view) recheck(ctx context.Context, cached plan, isDue func(state.Worklo
 }
 
 // rereadAndPlan reads one move's part of the cluster again and plans, and goes on so with whatever else the plan comes to rest on.
-func (v *view) rereadAndPlan(ctx context.Context, next live.Move, isDue func(state.Workload) bool) (plan, error) {
-	snapshot, err := v.caughtUpSnapshot(ctx)
-	if err != nil {
-		return plan{}, err
+func (v *view) rereadAndPlan(ctx context.Context, first live.Move, isDue func(state.Workload) bool) (plan, error) {
+	var current plan
+	err := v.reread(ctx, first, func(fresh *cluster.Snapshot, done rereads) (live.Move, bool) {
+		current = v.plan(fresh)
+		return v.nextReread(current, isDue, done)
+	})
+	return current, err
+}
+
+// decideAgain decides on a snapshot, and says what else the decision needs read.
+type decideAgain func(fresh *cluster.Snapshot, done rereads) (next live.Move, needed bool)
+
+// reread has the watches prove that they deliver, and then reads from the API server until the decision needs no more.
+func (v *view) reread(ctx context.Context, next live.Move, decide decideAgain) error {
+	if err := v.cache.CatchUp(ctx, cluster.Key{Namespace: v.LockNamespace, Name: state.Name}); err != nil {
+		return err
 	}
-	done := rereads{}
+	snapshot, err := v.cache.Snapshot()
+	if err != nil {
+		return err
+	}
+	var done rereads
 	for range maxRereads + len(v.journal.latest.Halts) {
 		snapshot, err = v.cache.Refresh(ctx, snapshot, next)
 		if err != nil {
-			return plan{}, err
+			return err
 		}
-		done[next.Workload] = append(done[next.Workload], next.Target)
-		current := v.plan(snapshot)
+		done = append(done, next)
 		var needed bool
-		next, needed = v.nextReread(current, isDue, done)
+		next, needed = decide(snapshot, done)
 		if !needed {
-			return current, nil
+			return nil
 		}
 	}
-	return plan{}, errors.New("the cluster changes faster than a move can be checked")
+	return errors.New("the cluster changes faster than a move can be checked")
 }
 
 // nextReread finds something that the plan rests on, and that only the cache vouches for so far.
@@ -77,7 +94,7 @@ func (v *view) nextReread(current plan, isDue func(state.Workload) bool, done re
 		}
 	}
 
-	if firstIsDue && !done.hasAnyTargetOf(first.Move) {
+	if firstIsDue && !done.cover(first.Move) {
 		return toReread(first.Workload, first.From, first.Targets), true
 	}
 	return live.Move{}, false
@@ -90,21 +107,4 @@ func toReread(workload state.Workload, source string, targets []string) live.Mov
 		reread.Target = targets[0]
 	}
 	return reread
-}
-
-// freshSnapshot has what one move rests on as the API server has it now.
-func (v *view) freshSnapshot(ctx context.Context, move live.Move) (*cluster.Snapshot, error) {
-	snapshot, err := v.caughtUpSnapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return v.cache.Refresh(ctx, snapshot, move)
-}
-
-// caughtUpSnapshot returns the cache's, once the watches have proved that they deliver.
-func (v *view) caughtUpSnapshot(ctx context.Context) (*cluster.Snapshot, error) {
-	if err := v.cache.CatchUp(ctx, cluster.Key{Namespace: v.LockNamespace, Name: state.Name}); err != nil {
-		return nil, err
-	}
-	return v.cache.Snapshot()
 }

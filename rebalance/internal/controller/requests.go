@@ -132,11 +132,18 @@ func (r *requests) serveOne(ctx context.Context, request state.Request, cached *
 		reread = toReread(order.Workload, order.From, order.Targets)
 	}
 	// An answer is final, so it needs the API server's word as much as a move does.
-	snapshot, err := r.view.freshSnapshot(ctx, reread)
+	var order *planner.Order
+	var answer state.Answer
+	err := r.view.reread(ctx, reread, func(fresh *cluster.Snapshot, done rereads) (live.Move, bool) {
+		order, answer = planner.Serve(r.view.input(fresh), request)
+		if order == nil || done.cover(order.Move) {
+			return live.Move{}, false
+		}
+		return toReread(order.Workload, order.From, order.Targets), true
+	})
 	if err != nil {
 		return nil, err
 	}
-	order, answer := planner.Serve(r.view.input(snapshot), request)
 	switch {
 	case order != nil && inPause:
 		return nil, nil

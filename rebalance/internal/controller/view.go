@@ -26,6 +26,8 @@ type view struct {
 type plan struct {
 	planner.Pass
 	snapshot *cluster.Snapshot
+	// took is how long the planning did, without any comparison with a full plan.
+	took time.Duration
 }
 
 // snapshot returns the cluster as the cache has it, unless that cannot be trusted.
@@ -40,6 +42,7 @@ func (v *view) snapshot() (*cluster.Snapshot, error) {
 func (v *view) plan(snapshot *cluster.Snapshot) plan {
 	in := v.input(snapshot)
 	kept := plan{Pass: v.keeper.Next(in), snapshot: snapshot}
+	kept.took = time.Since(in.Now)
 	if in.Now.Sub(v.comparedAt) < v.Interval {
 		return kept
 	}
@@ -50,7 +53,7 @@ func (v *view) plan(snapshot *cluster.Snapshot) plan {
 // compareWithFullPlan is the safety net. It indexes and judges everything anew, and has the last word.
 func (v *view) compareWithFullPlan(in planner.Input, kept plan) plan {
 	in.Cluster = in.Cluster.Store().Snapshot()
-	full := plan{Pass: planner.Next(in), snapshot: in.Cluster}
+	full := plan{Pass: planner.Next(in), snapshot: in.Cluster, took: kept.took}
 	if reflect.DeepEqual(full.Pass, kept.Pass) {
 		return kept
 	}

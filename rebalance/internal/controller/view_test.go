@@ -11,6 +11,8 @@ import (
 	"github.com/respread/respread/rebalance/internal/apitest"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/internal/live"
+	"github.com/respread/respread/rebalance/internal/planner"
+	"github.com/respread/respread/state"
 )
 
 // inLargeCluster is coLocated among many more nodes, which are cordoned.
@@ -55,6 +57,22 @@ func TestInALargeClusterAMoveRestsOnItsTargetAsItIsNow(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestOnlyARereadOfItsOwnSourceAndATargetCoversAMove(t *testing.T) {
+	web := state.Workload{Kind: "Deployment", Name: "web"}
+	move := planner.Move{Workload: web, From: "n1", Targets: []string{"n2", "n3"}}
+	for read, want := range map[live.Move]bool{
+		{Workload: web, Source: "n1", Target: "n3"}: true,
+		{Workload: web, Source: "n4", Target: "n2"}: false,
+		{Workload: web, Source: "n1", Target: "n4"}: false,
+		{Workload: web}:              false,
+		{Source: "n1", Target: "n2"}: false,
+	} {
+		if got := (rereads{read}).cover(move); got != want {
+			t.Errorf("after %+v it is covered: %t", read, got)
+		}
 	}
 }
 

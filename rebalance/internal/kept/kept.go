@@ -58,7 +58,8 @@ func (a *Answers[A]) Put(w *cluster.Workload, answer A, basis Basis) {
 func (a *Answers[A]) MoveTo(snapshot *cluster.Snapshot, now time.Time) {
 	changes := snapshot.ChangesSince(a.snapshot)
 	leaders := snapshot.Leaders(now)
-	clockWentBack := now.Before(a.now)
+	// The times in the cluster go by the wall clock, so the monotonic reading is left out.
+	clockWentBack := now.Round(0).Before(a.now.Round(0))
 	if changes.Everything || clockWentBack {
 		a.entries = make(map[state.Workload]entry[A], len(a.entries))
 	} else {

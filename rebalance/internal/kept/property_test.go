@@ -30,7 +30,7 @@ func TestAfterEachRandomChangeTheKeptPlanEqualsAFreshOne(t *testing.T) {
 			if !reflect.DeepEqual(pass, freshPass) {
 				t.Fatalf("%s (-fresh +kept):\n%s", where, cmp.Diff(freshPass, pass))
 			}
-			ranking, freshRanking := ranks.Next(keptInput), scaledown.Next(freshInput)
+			ranking, freshRanking := ranks.Next(keptInput), new(scaledown.Keeper).Next(freshInput)
 			if !reflect.DeepEqual(ranking, freshRanking) {
 				t.Fatalf("%s: the kept costs are %+v, and the fresh ones %+v", where, ranking, freshRanking)
 			}

@@ -195,8 +195,12 @@ func (c *Cache) replace(ctx context.Context, kind *cluster.Kind, listed *cluster
 	for _, custom := range customKinds {
 		c.followCustom(ctx, custom)
 	}
-	if kind == cluster.Leases {
+	switch kind {
+	case cluster.Leases:
 		c.heartbeat.note(version)
+	case cluster.Pods:
+		// After etcd was restored, the API server may never reach the old version again.
+		c.lastPodChange = ""
 	}
 }
 

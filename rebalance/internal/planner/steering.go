@@ -193,7 +193,7 @@ func (c *candidate) nodesToTaint() []string {
 	return names
 }
 
-// rivalsAboutToBeFree names the unwanted nodes that a terminating pod of the app keeps the replacement off,
+// rivalsAboutToBeFree names the nodes that would not help, and that a terminating pod of the app keeps the replacement off,
 // such as the old pod of its last move. That pod may be gone before the scheduler looks.
 func (c *candidate) rivalsAboutToBeFree() []string {
 	var names []string
@@ -211,7 +211,7 @@ func (c *candidate) rivalsAboutToBeFree() []string {
 func (c *candidate) isRivalOnceFree(host *cluster.Host) bool {
 	rule := c.miss(host).Rule
 	endsWithPod := rule == reason.PodAntiAffinity || rule == reason.HostPort || rule == reason.Resources
-	return endsWithPod && c.landingOn(host) != steering.Target && !c.avoidedAlready(host)
+	return endsWithPod && c.landingOn(host) >= steering.NoGain && !c.avoidedAlready(host)
 }
 
 // spareTaints is for a drain. Taints cost a second and serve one move at a time, so it does without them where it can.

@@ -55,11 +55,8 @@ func newRanker(in planner.Input) *ranker {
 	return &ranker{Input: in, cluster: scheduling.New(in.Cluster)}
 }
 
-// Next returns the changes that bring every workload's deletion costs up to date.
-func Next(in planner.Input) Plan { return new(Keeper).Next(in) }
-
-// Keeper gives the same plans as Next, for one input after another. It ranks again only the workloads
-// that have changed in between. The inputs must have the same settings. Its zero value has nothing kept.
+// Keeper plans for one input after another, and ranks again only the workloads that have
+// changed in between. The inputs must have the same settings. Its zero value has nothing kept.
 type Keeper struct{ answers kept.Answers[answer] }
 
 // answer is one workload's part of a plan.
@@ -68,7 +65,7 @@ type answer struct {
 	wake    time.Time
 }
 
-// Next returns the plan for an input.
+// Next returns the changes that bring every workload's deletion costs up to date.
 func (k *Keeper) Next(in planner.Input) Plan {
 	if suspension := in.Journal.LongestSuspension(in.Now); suspension != nil {
 		return Plan{Wake: suspension.Until}

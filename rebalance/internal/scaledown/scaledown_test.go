@@ -41,7 +41,7 @@ func (f *fixture) input() planner.Input {
 // write makes the changes that are due, and returns them in the form "web-0=9900".
 func (f *fixture) write() []string {
 	var written []string
-	for _, update := range Next(f.input()).Updates {
+	for _, update := range new(Keeper).Next(f.input()).Updates {
 		for _, change := range update.Changes {
 			i := slices.IndexFunc(f.web.Pods, func(pod *corev1.Pod) bool { return pod.Name == change.Pod.Name })
 			setOwnCost(f.web.Pods[i], change.Cost)
@@ -199,7 +199,7 @@ func TestNext(t *testing.T) {
 			if test.wake > 0 {
 				wantWake = clustertest.Now.Add(test.wake)
 			}
-			if got := Next(f.input()).Wake; !got.Equal(wantWake) {
+			if got := new(Keeper).Next(f.input()).Wake; !got.Equal(wantWake) {
 				t.Errorf("wakes at %v, want %v", got, wantWake)
 			}
 			if got := strings.Join(f.write(), " "); got != test.want {
@@ -227,6 +227,6 @@ func BenchmarkNext(b *testing.B) {
 	}
 	in := planner.Input{Cluster: c.Snapshot(), Policy: planner.DefaultPolicy(), Now: clustertest.Now}
 	for b.Loop() {
-		Next(in)
+		new(Keeper).Next(in)
 	}
 }

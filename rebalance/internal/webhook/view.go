@@ -2,59 +2,72 @@ package webhook
 
 import (
 	"context"
-	"sync"
+	"sync/atomic"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/live"
+	"github.com/respread/respread/rebalance/internal/wakeup"
 )
 
 const (
 	// snapshotLife is how long the evictions that come together share a snapshot.
 	snapshotLife = 100 * time.Millisecond
-	// catchUpPeriod bounds the changes that an answer may have to wait for the indexing of.
+	// catchUpPeriod is how often a snapshot is taken unasked, so that few changes are left to index when one is needed.
 	catchUpPeriod = 5 * time.Second
 )
 
-// view gives the answers their snapshots.
+// view takes snapshots in a goroutine of its own, so that no answer need wait for one longer than it can afford.
 type view struct {
-	cache *live.Cache
-
-	mu      sync.Mutex
-	latest  *cluster.Snapshot
-	takenAt time.Time
+	cache  *live.Cache
+	latest atomic.Pointer[generation]
+	needed wakeup.Signal
 }
 
-// renew keeps the last snapshot after an error, so that answers go on while a watch is down.
-func (v *view) renew() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.renewLocked()
+// generation is one snapshot, with a channel that is closed when there is a newer one.
+type generation struct {
+	snapshot *cluster.Snapshot
+	takenAt  time.Time
+	replaced chan struct{}
 }
 
-func (v *view) renewLocked() error {
+func newView() *view { return &view{needed: wakeup.New()} }
+
+func (v *view) takeSnapshot() error {
 	snapshot, err := v.cache.Snapshot()
 	if err != nil {
 		return err
 	}
-	v.latest = snapshot
-	v.takenAt = time.Now()
+	old := v.latest.Swap(&generation{snapshot: snapshot, takenAt: time.Now(), replaced: make(chan struct{})})
+	if old != nil {
+		close(old.replaced)
+	}
 	return nil
 }
 
-func (v *view) keepUp(ctx context.Context) {
-	wait.UntilWithContext(ctx, func(context.Context) { _ = v.renew() }, catchUpPeriod)
+func (v *view) keepCurrent(ctx context.Context) {
+	for ctx.Err() == nil {
+		v.needed.Await(ctx, time.Now().Add(catchUpPeriod))
+		// While a watch is down the last snapshot serves.
+		_ = v.takeSnapshot()
+	}
 }
 
-// snapshotWith returns a current snapshot that shows a pod as the cache does, or while a watch is down the last one.
-func (v *view) snapshotWith(pod *cluster.Pod) *cluster.Snapshot {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	// A record is replaced when its object changes, so equal pointers mean no change.
-	if time.Since(v.takenAt) >= snapshotLife || v.latest.Pods.Get(pod.Key) != pod {
-		_ = v.renewLocked()
+// snapshotWith returns a current snapshot that shows a pod as the cache does, or after snapshotPatience the latest.
+func (v *view) snapshotWith(ctx context.Context, key cluster.Key) *cluster.Snapshot {
+	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
+	defer cancel()
+	for {
+		latest := v.latest.Load()
+		// A record is replaced when its object changes, so equal pointers mean no change.
+		if time.Since(latest.takenAt) < snapshotLife && latest.snapshot.Pods.Get(key) == v.cache.Pod(key) {
+			return latest.snapshot
+		}
+		v.needed.Raise()
+		select {
+		case <-latest.replaced:
+		case <-ctx.Done():
+			return latest.snapshot
+		}
 	}
-	return v.latest
 }

@@ -25,8 +25,9 @@ import (
 const (
 	// answerTime is how long a decision may take before the eviction is admitted without one.
 	answerTime = 900 * time.Millisecond
-	// nodePatience is the part of it that may go to reading the pod's node.
-	nodePatience = 500 * time.Millisecond
+	// snapshotPatience and nodePatience are the parts of it that may go to waiting for newer facts.
+	snapshotPatience = 300 * time.Millisecond
+	nodePatience     = 500 * time.Millisecond
 	// forecastLife is how long the evictions that come together share a forecast.
 	forecastLife = time.Second
 )
@@ -47,7 +48,7 @@ type Config struct {
 // Webhook is an http.Handler for the reviews of evictions. Until Follow has returned, it admits them all.
 type Webhook struct {
 	config    Config
-	view      view
+	view      *view
 	handover  *handover
 	following atomic.Bool
 
@@ -58,19 +59,19 @@ type Webhook struct {
 
 // New returns a Webhook that has yet to follow a cluster.
 func New(config Config) *Webhook {
-	return &Webhook{config: config, handover: newHandover(config)}
+	return &Webhook{config: config, view: newView(), handover: newHandover(config)}
 }
 
 // Follow keeps the webhook's memory current until ctx ends. It returns once the webhook can hold evictions.
 func (w *Webhook) Follow(ctx context.Context, cache *live.Cache) error {
 	w.view.cache = cache
-	if err := w.view.renew(); err != nil {
+	if err := w.view.takeSnapshot(); err != nil {
 		return err
 	}
 	if err := w.handover.readJournal(ctx); err != nil {
 		return err
 	}
-	go w.view.keepUp(ctx)
+	go w.view.keepCurrent(ctx)
 	go w.handover.work(ctx)
 	w.following.Store(true)
 	return nil
@@ -107,7 +108,7 @@ func (w *Webhook) decide(ctx context.Context, pod *cluster.Pod) answer {
 	s := situation{longestHold: w.config.LongestHold}
 	s.Input = planner.Input{Policy: w.config.Policy, NoSurge: w.config.NoSurge}
 	s.Journal, s.held = w.handover.lookUp(pod.UID)
-	s.Cluster = w.view.snapshotWith(pod)
+	s.Cluster = w.view.snapshotWith(ctx, pod.Key)
 	s.Now = time.Now()
 	s.pod = s.Cluster.Pods.Get(pod.Key)
 	s.node = w.view.cache.Node(pod.Node)
