@@ -155,6 +155,8 @@ func TestTheKeptPlanStaysRightThroughMovesAndCordons(t *testing.T) {
 		w.Put(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "other"}}, clustertest.New("n3").Nodes["n3"])
 		w.pass(5 * time.Minute)
 		w.expectMoves("api spread", "web spread")
+		w.cordon("n3")
+		w.pass(time.Minute)
 		r.expectSeries("respread_plan_disagreements_total 0")
 	})
 }
