@@ -37,7 +37,7 @@ func (m *Mover) ChangeCost(ctx context.Context, change CostChange) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		pod, err := readPod(ctx, m.Client, change.Namespace, change.Pod)
+		pod, err := readPodMetadata(ctx, m.Client, change.Namespace, change.Pod)
 		if err != nil {
 			return err
 		}
@@ -55,9 +55,9 @@ func (m *Mover) ChangeCost(ctx context.Context, change CostChange) error {
 	return err
 }
 
-// appliesTo judges the pod as it is now, which is nil if it is gone.
+// appliesTo judges the pod as it is now.
 func (c CostChange) appliesTo(pod *corev1.Pod) bool {
-	if pod == nil || pod.UID != c.UID || pod.DeletionTimestamp != nil {
+	if pod.UID != c.UID || pod.DeletionTimestamp != nil {
 		return false
 	}
 	current := deletioncost.Read(pod.Annotations)

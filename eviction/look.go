@@ -2,6 +2,7 @@ package eviction
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -173,6 +174,20 @@ func (f *Flight) track(v *view) {
 }
 
 // readPod returns nil if there is no such pod.
+// onlyMetadata is the Accept header for a reply without spec and status, which are most of a pod.
+const onlyMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+
+// readPodMetadata returns a pod that has nothing else.
+func readPodMetadata(ctx context.Context, client kubernetes.Interface, namespace, name string) (*corev1.Pod, error) {
+	reply := client.CoreV1().RESTClient().Get().Namespace(namespace).Resource("pods").Name(name).SetHeader("Accept", onlyMetadata).Do(ctx)
+	if err := reply.Error(); err != nil {
+		return nil, fmt.Errorf("get pods: %w", err)
+	}
+	text, _ := reply.Raw()
+	pod := &corev1.Pod{}
+	return pod, json.Unmarshal(text, pod)
+}
+
 func readPod(ctx context.Context, client kubernetes.Interface, namespace, name string) (*corev1.Pod, error) {
 	pod, err := orNil(client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{}))
 	if err != nil {

@@ -131,7 +131,7 @@ func (m *Mover) patchPod(ctx context.Context, pod *corev1.Pod, mode mode, part s
 		return err
 	}
 	request := m.Client.CoreV1().RESTClient().Patch(types.StrategicMergePatchType).Namespace(pod.Namespace).
-		Resource("pods").Name(pod.Name).Param("fieldManager", state.Name).Timeout(requestTimeout).Body(body)
+		Resource("pods").Name(pod.Name).Param("fieldManager", state.Name).SetHeader("Accept", onlyMetadata).Timeout(requestTimeout).Body(body)
 	if part == "status" {
 		request.SubResource(part)
 	}

@@ -2,13 +2,18 @@ package cluster
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/respread/respread/rebalance/internal/cluster/protomask"
 )
+
+// mostRecentParts is a few times the number of pods that may be starting or stopping at once.
+const mostRecentParts = 1024
 
 // Decoder decodes protobuf objects just far enough for the Put of one Store. Its zero value is ready.
 type Decoder struct {
@@ -18,16 +23,25 @@ type Decoder struct {
 	// lastCommon is that part, still encoded.
 	last       splitPod
 	lastCommon []byte
+	// A watch brings one pod several times within seconds, with other pods in between. So earlier parts are kept too, by their hashes.
+	recent map[[sha256.Size]byte]*commonPart
 }
 
-// splitPod is a pod in two parts: its own, and the one that it has in common with the pod before.
+// splitPod is a pod in two parts: its own, and the one that it has in common with others.
 type splitPod struct {
 	// Pod has only its own part, its namespace and its owners.
 	corev1.Pod
-	// common is the rest, or nil if the masks leave too little of such a pod.
-	common *corev1.Pod
-	// commonRecord is made from common by the first Put.
-	commonRecord *Pod
+	// common is nil if the masks leave too little of such a pod.
+	common *commonPart
+}
+
+// commonPart is what podCommonMask keeps of a pod.
+type commonPart struct {
+	namespace string
+	owners    []metav1.OwnerReference
+	// The first Put turns decoded into record.
+	decoded *corev1.Pod
+	record  *Pod
 }
 
 // Decode returns an object that keeps no reference to data. Put it before the next call.
@@ -67,14 +81,11 @@ func (d *Decoder) decodeSplitPod(data []byte) (Object, error) {
 		return nil, err
 	}
 	if !bytes.Equal(d.masked, d.lastCommon) {
-		common := &corev1.Pod{}
-		if err := common.Unmarshal(d.masked); err != nil {
+		common, err := d.commonPartOf(d.masked)
+		if err != nil {
 			return nil, err
 		}
-		if mustBeDecodedWhole(common) {
-			common = nil
-		}
-		d.last = splitPod{common: common}
+		d.last.common = common
 		d.lastCommon = append(d.lastCommon[:0], d.masked...)
 	}
 	common := d.last.common
@@ -82,9 +93,29 @@ func (d *Decoder) decodeSplitPod(data []byte) (Object, error) {
 		return nil, nil
 	}
 	d.last.Pod = corev1.Pod{}
-	d.last.Namespace = common.Namespace
-	d.last.OwnerReferences = common.OwnerReferences
+	d.last.Namespace = common.namespace
+	d.last.OwnerReferences = common.owners
 	return &d.last, d.unmarshal(&d.last, podOwnMask, data)
+}
+
+// commonPartOf returns nil for a pod that must be decoded whole.
+func (d *Decoder) commonPartOf(masked []byte) (*commonPart, error) {
+	hash := sha256.Sum256(masked)
+	if common, known := d.recent[hash]; known {
+		return common, nil
+	}
+	pod := &corev1.Pod{}
+	if err := pod.Unmarshal(masked); err != nil {
+		return nil, err
+	}
+	if mustBeDecodedWhole(pod) {
+		return nil, nil
+	}
+	if d.recent == nil || len(d.recent) == mostRecentParts {
+		d.recent = map[[sha256.Size]byte]*commonPart{}
+	}
+	d.recent[hash] = &commonPart{namespace: pod.Namespace, owners: pod.OwnerReferences, decoded: pod}
+	return d.recent[hash], nil
 }
 
 // mustBeDecodedWhole finds the few pods whose records need what the masks skip.

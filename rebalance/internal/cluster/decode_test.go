@@ -168,18 +168,21 @@ func TestAPodInheritsNothingFromTheOneBefore(t *testing.T) {
 
 func TestReplicasAreDecodedOnce(t *testing.T) {
 	var decoder Decoder
-	var parts []*corev1.Pod
-	for i := range 2 {
+	var parts []*commonPart
+	for i, path := range []string{"/tmp", "/tmp", "/data", "/tmp"} {
 		replica := productionPod(i)
-		mountEmptyDir("/tmp")(replica)
+		mountEmptyDir(path)(replica)
 		pod, err := decoder.Decode(Pods, marshal(t, replica))
 		if err != nil {
 			t.Fatal(err)
 		}
 		parts = append(parts, pod.(*splitPod).common)
 	}
-	if parts[0] != parts[1] {
-		t.Error("what two replicas have in common was decoded twice")
+	if parts[0] != parts[1] || parts[0] != parts[3] {
+		t.Error("what replicas have in common was decoded twice")
+	}
+	if parts[0] == parts[2] {
+		t.Error("a pod that differs was taken for a replica")
 	}
 }
 

@@ -20,18 +20,10 @@ import (
 // Pod is the record of a pod that has not finished.
 type Pod struct {
 	Key
-	// Shape is all that the pod has in common with its siblings.
-	*Shape
-	UID    types.UID
-	Labels *Labels
+	*Common
+	UID types.UID
 	// Node is empty until the pod is bound. Until then it may be nominated for a node.
-	Node, Nominated string
-	// Requests is the room that the pod takes now, which a resize may have changed.
-	Requests Resources
-	// DefaultRequests counts only when the scheduler scores the node.
-	DefaultRequests DefaultRequests
-	// Claims names the PersistentVolumeClaims that it uses.
-	Claims              []string
+	Node, Nominated     string
 	Created, ReadySince time.Time
 	// Started is how long after Created the kubelet took the pod on.
 	Started            time.Duration
@@ -41,6 +33,19 @@ type Pod struct {
 	Starting bool
 	// Failing is true for a pod that is not Ready, and has a container that cannot be started or has been restarted.
 	Failing bool
+}
+
+// Common is the part of a record that replicas share when a watch or a list finds it the same in them.
+type Common struct {
+	// Shape is shared by all siblings that have the same spec, however they were read.
+	*Shape
+	Labels *Labels
+	// Requests is the room that the pod takes now, which a resize may have changed.
+	Requests Resources
+	// DefaultRequests counts only when the scheduler scores the node.
+	DefaultRequests DefaultRequests
+	// Claims names the PersistentVolumeClaims that it uses.
+	Claims []string
 }
 
 var podKind = &Kind{
@@ -54,13 +59,15 @@ var podKind = &Kind{
 func newPodTable(keepJobs bool) table {
 	return newTable(func(object Object) *Pod {
 		if pod, whole := object.(*corev1.Pod); whole {
-			return commonPart(pod, keepJobs).withOwnPart(pod)
+			return commonRecord(pod, keepJobs).withOwnPart(pod)
 		}
 		split := object.(*splitPod)
-		if split.commonRecord == nil {
-			split.commonRecord = commonPart(split.common, keepJobs)
+		common := split.common
+		if common.record == nil {
+			common.record = commonRecord(common.decoded, keepJobs)
+			common.decoded = nil
 		}
-		return split.commonRecord.withOwnPart(&split.Pod)
+		return common.record.withOwnPart(&split.Pod)
 	})
 }
 
@@ -91,27 +98,26 @@ func (p Pod) withOwnPart(pod *corev1.Pod) *Pod {
 	return &p
 }
 
-// commonPart returns the part of a record that replicas can have in common.
-func commonPart(pod *corev1.Pod, keepJobs bool) *Pod {
+// commonRecord returns the part of a record that replicas can have in common.
+func commonRecord(pod *corev1.Pod, keepJobs bool) *Pod {
 	// The masks keep no others, so nothing may come to rely on them.
 	pod.Annotations = keepIf(pod.Annotations, isReadAnnotation)
 	requests := resource.PodRequests(pod, resource.PodResourcesOptions{
 		UseStatusResources: resizing(pod),
 		InPlacePodLevelResourcesVerticalScalingEnabled: true,
 	})
-	p := &Pod{
+	common := &Common{
 		Labels:          internLabels(pod.Labels),
 		Requests:        NewResources(requests),
 		DefaultRequests: DefaultRequestsOf(pod),
 		Claims:          claimsOf(pod),
-		Failing: slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) ||
-			slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed),
 	}
+	failing := slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) || slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed)
 	// This comes last, since it takes the spec apart.
 	owner := ownerOf(pod)
 	mayBeReplaced := owner.hasReplicas() || keepJobs && owner.IsJob()
-	p.Shape = shapeOf(pod, owner, mayBeReplaced)
-	return p
+	common.Shape = shapeOf(pod, owner, mayBeReplaced)
+	return &Pod{Common: common, Failing: failing}
 }
 
 func claimsOf(pod *corev1.Pod) []string {

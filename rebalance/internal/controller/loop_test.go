@@ -15,7 +15,7 @@ func TestTheLoopWaitsInProportionToItsWork(t *testing.T) {
 	const ms = time.Millisecond
 	for name, test := range map[string]struct{ looking, computing, rest, gathering time.Duration }{
 		"a small change":    {ms, ms, minRest, minGather},
-		"many changes":      {20 * ms, 20 * ms, 80 * ms, time.Second},
+		"many changes":      {20 * ms, 20 * ms, 80 * ms, 2 * time.Second},
 		"a slow API server": {500 * ms, ms, 2 * time.Second, minGather},
 		"a huge plan":       {5 * time.Second, 5 * time.Second, longestWait, longestWait},
 	} {

@@ -13,7 +13,7 @@ const (
 	restRatio = 4
 	minRest   = 50 * time.Millisecond
 	// Routine changes gather for gatherRatio times as long as it computed. A slow API server is no reason to react late.
-	gatherRatio = 50
+	gatherRatio = 100
 	minGather   = 200 * time.Millisecond
 	// longestWait bounds both.
 	longestWait = 10 * time.Second

@@ -14,7 +14,7 @@ const (
 	// snapshotLife is how long the evictions that come together share a snapshot.
 	snapshotLife = 100 * time.Millisecond
 	// catchUpPeriod is how often a snapshot is taken unasked, so that few changes are left to index when one is needed.
-	catchUpPeriod = 5 * time.Second
+	catchUpPeriod = 10 * time.Second
 )
 
 // view takes snapshots in a goroutine of its own, so that no answer need wait for one longer than it can afford.
