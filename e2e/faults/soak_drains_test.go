@@ -5,6 +5,7 @@ package faults_test
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -12,8 +13,12 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/respread/respread/e2e/internal/cluster"
 	"github.com/respread/respread/e2e/internal/controlplane"
+	"github.com/respread/respread/e2e/internal/judge"
+	"github.com/respread/respread/e2e/internal/kubelet"
 	"github.com/respread/respread/e2e/internal/played"
 )
 
@@ -41,7 +46,9 @@ var sequels = []sequel{
 	{"Ctrl-C alone", os.Interrupt, func(world) {}},
 }
 
-// TestSoakOfDrains cuts drains short at a random moment after their first release.
+// TestSoakOfDrains cuts drains short at a random moment after their first release. The replacements that are starting
+// then either are Ready before the sequel, or never are. One that turned Ready in the very instant of an undo
+// would leave it to the ReplicaSet which pod goes, which is a limit of every surge.
 func TestSoakOfDrains(t *testing.T) {
 	t.Parallel()
 	c := pool.Take(t)
@@ -54,6 +61,8 @@ func TestSoakOfDrains(t *testing.T) {
 		next := sequels[round%len(sequels)]
 		// The drain cannot be over sooner: two of its pods start one after the other.
 		delay := time.Duration(random.Int64N(int64(2 * startUp)))
+		// A drain that is interrupted undoes its surges at once.
+		turnReady := random.IntN(2) == 0 && next.signal == os.Kill
 		t.Run(next.name, func(t *testing.T) {
 			w := reset(t, c)
 			w.Build(cluster.Nodes(4), drainedWorkloads...)
@@ -69,9 +78,14 @@ func TestSoakOfDrains(t *testing.T) {
 				return nil
 			})
 			time.Sleep(delay)
+			if !turnReady {
+				c.Kubelet.StallStartUps()
+			}
 			w.Must(drain.Signal(next.signal))
 			_, err := drain.Wait(w.Ctx)
 			w.Must(err)
+			w.awaitReplacements(turnReady)
+			c.Kubelet.SetStartUp(startUp)
 
 			next.settle(w)
 			w.expectNoTraceOfADrain()
@@ -81,6 +95,25 @@ func TestSoakOfDrains(t *testing.T) {
 
 func (w world) hasReleasedPod() bool {
 	return slices.ContainsFunc(drainedWorkloads, func(workload cluster.Workload) bool { return w.Released(workload) != nil })
+}
+
+// awaitReplacements waits until every ReplicaSet has all its pods running.
+func (w world) awaitReplacements(mustBeReady bool) {
+	for _, workload := range drainedWorkloads {
+		w.Eventually(func() error {
+			started := 0
+			for _, pod := range w.Pods(workload) {
+				isReplica := pod.Labels[judge.ReleasedLabel] == "" && pod.DeletionTimestamp == nil
+				if isReplica && pod.Status.Phase == corev1.PodRunning && (kubelet.Ready(&pod) || !mustBeReady) {
+					started++
+				}
+			}
+			if started < len(strings.Fields(workload.On)) {
+				return fmt.Errorf("only %d pods of %s have started", started, workload.Name)
+			}
+			return nil
+		})
+	}
 }
 
 // letALeaderSettle has it start no move of its own.

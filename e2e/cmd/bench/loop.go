@@ -55,7 +55,11 @@ func (b *bench) startLoop(ctx context.Context, s *site) (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.awaitHold(ctx, l.held); err != nil {
+	err = l.awaitHold(ctx, l.held)
+	if err == nil {
+		err = s.collectGarbage(ctx)
+	}
+	if err != nil {
 		l.Kill()
 		return nil, err
 	}

@@ -128,3 +128,10 @@ func (s *site) podPatches(ctx context.Context) (int, error) {
 	}
 	return count, err
 }
+
+// collectGarbage has the API server get over the lists that it has served. With 150,000 pods
+// it would otherwise do so during a measurement, and take every processor that respread shares with it.
+func (s *site) collectGarbage(ctx context.Context) error {
+	_, err := s.Client.CoreV1().RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Timeout(logTimeout).DoRaw(ctx)
+	return err
+}

@@ -38,6 +38,9 @@ type Kubelet struct {
 	queue  workqueue.TypedRateLimitingInterface[cache.ObjectName]
 	stop   func()
 
+	// syncing is shared by the workers. Whoever has it alone knows that no status is on its way.
+	syncing sync.RWMutex
+
 	mu          sync.Mutex
 	holding     bool
 	held        map[types.UID]bool
@@ -108,6 +111,19 @@ func (k *Kubelet) SetStartUp(d time.Duration) {
 	k.startUp = d
 }
 
+// StallStartUps keeps the pods that are starting from ever being Ready, and with them those that start before the next SetStartUp.
+func (k *Kubelet) StallStartUps() {
+	const forever = 24 * time.Hour
+	k.syncing.Lock()
+	defer k.syncing.Unlock()
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.startUp = forever
+	for pod := range k.readyAt {
+		k.readyAt[pod] = time.Now().Add(forever)
+	}
+}
+
 // SetShutdown sets how long pods stay terminating, those that already are included.
 func (k *Kubelet) SetShutdown(d time.Duration) {
 	k.mu.Lock()
@@ -139,6 +155,8 @@ func (k *Kubelet) work(ctx context.Context) {
 }
 
 func (k *Kubelet) sync(ctx context.Context, name cache.ObjectName) error {
+	k.syncing.RLock()
+	defer k.syncing.RUnlock()
 	pod, err := k.pods.Pods(name.Namespace).Get(name.Name)
 	if err != nil || pod.Spec.NodeName == "" {
 		return err

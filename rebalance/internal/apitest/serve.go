@@ -28,7 +28,7 @@ var success = metav1.Status{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "S
 // serve answers any request but a watch or an access review, in JSON.
 func (s *Server) serve(r Request) ([]byte, error) {
 	if r.api.Empty() {
-		return json.Marshal(version.Info{GitVersion: s.Release})
+		return json.Marshal(version.Info{GitVersion: "v1.35.0"})
 	}
 	if r.Resource == "" {
 		return s.discover(r.api)

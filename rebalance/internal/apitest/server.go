@@ -25,8 +25,6 @@ import (
 
 // Server is one cluster. Its methods are safe for concurrent use, and may be called from a hook.
 type Server struct {
-	// Release is the version of Kubernetes that it reports. Change it only before the first request.
-	Release string
 	// collections is never changed after New. mu guards all that is in them, and the fields below.
 	collections []*collection
 
@@ -41,7 +39,7 @@ type Server struct {
 // New returns a server that has a cluster's objects. Call it first in the bubble: it moves the clock on to clustertest.Now.
 func New(c *clustertest.Cluster) *Server {
 	time.Sleep(time.Until(clustertest.Now))
-	s := &Server{Release: "v1.35.0", collections: newCollections(), neverReady: map[string]bool{}}
+	s := &Server{collections: newCollections(), neverReady: map[string]bool{}}
 	s.Put(
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceSystem}},
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "default"}},

@@ -29,19 +29,16 @@ func TestInALargeClusterAMoveRestsOnItsTargetAsItIsNow(t *testing.T) {
 		w.Put(clustertest.New("").Bystander("large", "n2", clustertest.Requests("cpu=4")).Pods[0])
 	}
 	for name, test := range map[string]struct {
-		version, silenced string
-		change            func(*world)
-		moves             bool
+		silenced string
+		change   func(*world)
+		moves    bool
 	}{
-		"cordoned":           {"v1.35.0", "nodes", func(w *world) { w.cordon("n2") }, false},
-		"full":               {"v1.35.0", "pods", fill, false},
-		"full, on 1.30":      {"v1.30.3", "pods", fill, false},
-		"unchanged":          {"v1.35.0", "nodes", func(*world) {}, true},
-		"unchanged, on 1.30": {"v1.30.3", "nodes", func(*world) {}, true},
+		"cordoned":  {"nodes", func(w *world) { w.cordon("n2") }, false},
+		"full":      {"pods", fill, false},
+		"unchanged": {"nodes", func(*world) {}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, inLargeCluster(101), func(w *world) {
-				w.Release = test.version
 				w.suspend(0)
 				r := w.newRespread().start()
 				r.api.Silence(apitest.About(test.silenced))
@@ -77,9 +74,8 @@ func TestOnlyARereadOfItsOwnSourceAndATargetCoversAMove(t *testing.T) {
 }
 
 func TestTheCheckBeforeAMoveAsksForNothingThatGrowsWithTheCluster(t *testing.T) {
-	for version, wantFromCache := range map[string]bool{"v1.30.3": true, "v1.31.0": false} {
-		inWorld(t, inLargeCluster(101), func(w *world) {
-			w.Release = version
+	for nodes, isLarge := range map[int]bool{98: false, 99: true} {
+		inWorld(t, inLargeCluster(nodes), func(w *world) {
 			w.suspend(0)
 			r := w.newRespread().start()
 			listsOfNodes, listsOfPods := apitest.Is("list", "nodes"), apitest.Is("list", "pods")
@@ -89,8 +85,8 @@ func TestTheCheckBeforeAMoveAsksForNothingThatGrowsWithTheCluster(t *testing.T) 
 			w.expectMoves("web spread")
 
 			for _, request := range r.api.Requests(listsOfNodes)[nodesAtStart:] {
-				if request.Options.FieldSelector == "" {
-					t.Errorf("on %s it listed all nodes", version)
+				if byName := request.Options.FieldSelector != ""; byName != isLarge {
+					t.Errorf("with %d more nodes it listed them with %+v", nodes, request.Options)
 				}
 			}
 			acrossNamespaces := 0
@@ -99,14 +95,14 @@ func TestTheCheckBeforeAMoveAsksForNothingThatGrowsWithTheCluster(t *testing.T) 
 					continue
 				}
 				acrossNamespaces++
-				// With a limit, or with no resource version, an old API server goes to etcd.
+				// With a limit, or with no resource version, the API server may go to etcd.
 				fromCache := request.Options.ResourceVersion != "" && request.Options.Limit == 0
-				if request.Options.FieldSelector != "spec.nodeName=n2" || fromCache != wantFromCache {
-					t.Errorf("on %s it listed pods with %+v", version, request.Options)
+				if request.Options.FieldSelector != "spec.nodeName=n2" || fromCache != isLarge {
+					t.Errorf("with %d more nodes it listed pods with %+v", nodes, request.Options)
 				}
 			}
 			if acrossNamespaces == 0 {
-				t.Errorf("on %s it never read the target's pods", version)
+				t.Errorf("with %d more nodes it never read the target's pods", nodes)
 			}
 		})
 	}

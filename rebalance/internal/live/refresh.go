@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
@@ -20,7 +19,7 @@ import (
 const (
 	// customPatience is how long a custom resource may hold up the check of a move.
 	customPatience = 5 * time.Second
-	// fewNodes is the size up to which a cluster's nodes are all read again, with one request.
+	// fewNodes is the size up to which a cluster is so small that all its nodes are read again, with one request.
 	fewNodes = 100
 	// mostNamedNodes is how many nodes of a larger cluster are, with a request each.
 	mostNamedNodes = 12
@@ -32,8 +31,6 @@ var (
 	namespacedKinds  = []*cluster.Kind{
 		cluster.Budgets, cluster.Quotas, cluster.LimitRanges, cluster.ServiceAccounts, cluster.Claims, cluster.Services,
 	}
-	// Before this version, the API server reads every pod from etcd for a current list of one node's pods.
-	listsCurrentPodsFromCache = version.MajorMinor(1, 31)
 )
 
 // Move names what Refresh reads again. Source and Target are nodes, and either may be "".
@@ -80,10 +77,11 @@ func (c *Cache) Refresh(ctx context.Context, snapshot *cluster.Snapshot, move Mo
 	return r.store.SnapshotAfter(snapshot), nil
 }
 
-// oldestPodVersion returns "" where a current list of one node's pods is cheap. Elsewhere the API server's
-// own cache must do, and it returns the resource version which that must have reached.
+// oldestPodVersion returns "" for a small cluster, which asks for a current list of one node's pods. For that the API server
+// reads every pod from etcd: always before Kubernetes 1.31, and later whenever its own cache lags. So in a large
+// cluster that cache must do, as it does for the scheduler, and this is the resource version that it must have reached.
 func (c *Cache) oldestPodVersion(snapshot *cluster.Snapshot) string {
-	if snapshot.Version == nil || snapshot.Version.AtLeast(listsCurrentPodsFromCache) {
+	if len(snapshot.Hosts) <= fewNodes {
 		return ""
 	}
 	c.mu.Lock()
