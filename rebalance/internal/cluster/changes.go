@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -10,7 +11,8 @@ import (
 
 // Changes says where two snapshots may differ. It leaves out Leases, which change all the time.
 type Changes struct {
-	// Everything is true if a node has changed, or which kinds were read. The other fields are then empty.
+	// Everything is true after a change that the spread of any workload may depend on: which kinds were
+	// read, which nodes there are, or a node's labels or readiness. The other fields are then empty.
 	Everything bool
 	// Workloads have changed in their controllers, their pods, their group or the marks of their namespace.
 	Workloads sets.Set[state.Workload]
@@ -18,18 +20,22 @@ type Changes struct {
 	Namespaces sets.Set[string]
 	// EveryNamespace is true after a change that pods in any namespace may depend on.
 	EveryNamespace bool
-	// Hosts are the nodes on which a pod has come, gone or changed.
+	// Hosts are the nodes that have changed, or on which a pod has come, gone or changed.
 	Hosts []*Host
 }
 
 // sharedKinds are those on which the pods of any namespace may depend. Claims are, since they take up a node's attachments.
 var sharedKinds = []*Kind{
-	Namespaces, Claims, Volumes, CSINodes, Attachments, PriorityClasses, RuntimeClasses, MutatingWebhooks, ValidatingWebhooks,
+	Nodes, Namespaces, Claims, Volumes, CSINodes, Attachments, PriorityClasses, RuntimeClasses, MutatingWebhooks, ValidatingWebhooks,
 }
 
 // ChangesSince is quick and exact for snapshots that follow from each other by SnapshotAfter. For others it lists too much.
 func (s *Snapshot) ChangesSince(earlier *Snapshot) Changes {
-	if earlier == nil || !s.store.hasKindsOf(earlier.store) || s.store.differsIn(Nodes, earlier.store) {
+	if earlier == nil || !s.store.hasKindsOf(earlier.store) {
+		return Changes{Everything: true}
+	}
+	changedNodes := recordsOf[Node](s.store, Nodes).changedSince(recordsOf[Node](earlier.store, Nodes))
+	if slices.ContainsFunc(changedNodes, changesTopology) {
 		return Changes{Everything: true}
 	}
 	changes := Changes{Workloads: sets.New[state.Workload](), Namespaces: sets.New[string]()}
@@ -54,6 +60,12 @@ func (s *Snapshot) ChangesSince(earlier *Snapshot) Changes {
 		}
 	}
 	return changes
+}
+
+// changesTopology is false for a cordon or a taint, which matter only to pods that are yet to be placed.
+func changesTopology(node replacement[Node]) bool {
+	before, after := node.before, node.after
+	return before == nil || after == nil || before.Ready != after.Ready || before.Spot != after.Spot || !maps.Equal(before.Labels, after.Labels)
 }
 
 // addNamespace takes nil for a namespace that one of the snapshots lacks.

@@ -6,7 +6,7 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
-// A pass is cheap when little has changed, but a node's change makes it judge every workload, and
+// A pass is cheap when little has changed, but a new node makes it judge every workload, and
 // workloads that wait for their turn to move are judged each time. These keep the loop from spinning then.
 const (
 	// The loop rests restRatio times as long as it looked at the cluster, requests included, whatever changes.

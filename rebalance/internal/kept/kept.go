@@ -2,7 +2,7 @@
 //
 // There is one rule. An answer stands until one of these happens:
 //
-//   - any node changes;
+//   - a node joins or leaves, or changes its labels or readiness;
 //   - its workload changes: a controller, a pod, which pod leads, or anything in the namespace of a group;
 //   - something else changes that its Basis names.
 package kept
@@ -19,9 +19,9 @@ import (
 	"github.com/respread/respread/state"
 )
 
-// Basis is what an answer rests on, besides its workload and the nodes.
+// Basis is what an answer rests on, besides its workload and the topology of the nodes.
 type Basis struct {
-	// Namespace is true if it rests on the rest of its namespace, and on what all namespaces share.
+	// Namespace is true if it rests on the rest of its namespace, and on what all namespaces share, such as the nodes' taints.
 	Namespace bool
 	// PodsOn is the nodes on whose pods it rests, or nil.
 	PodsOn nodeset.Indexes
@@ -76,6 +76,11 @@ func (a *Answers[A]) MoveTo(snapshot *cluster.Snapshot, now time.Time) {
 	a.snapshot = snapshot
 	a.now = now
 	a.leaders = leaders
+}
+
+// ForgetNamespaces is for a change, outside the snapshot, to what all namespaces share.
+func (a *Answers[A]) ForgetNamespaces() {
+	maps.DeleteFunc(a.entries, func(_ state.Workload, e entry[A]) bool { return e.basis.Namespace })
 }
 
 func (a *Answers[A]) forgetUnitOf(w *cluster.Workload) {

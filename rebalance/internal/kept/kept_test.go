@@ -30,6 +30,8 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 	}
 	unready := clustertest.New("").Deployment(itself, "n1").Pods[0]
 	unready.Status.Conditions = nil
+	cordoned := clustertest.New("n3").Nodes["n3"]
+	cordoned.Spec.Unschedulable = true
 
 	all := []string{aMinute, itself, namespace, podsOnN2}
 	for name, test := range map[string]struct {
@@ -48,7 +50,8 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 		"its pod leads":                    {put: leaseOf(itself + "-0_4711"), void: []string{itself}},
 		"the time is up":                   {later: time.Minute, void: []string{aMinute}},
 		"the clock goes back":              {later: -time.Second, void: all},
-		"a node":                           {put: clustertest.New("n4").Nodes["n4"], void: all},
+		"a cordon":                         {put: cordoned, void: []string{namespace}},
+		"a new node":                       {put: clustertest.New("n4").Nodes["n4"], void: all},
 	} {
 		c := clustertest.New("n1 n2 n3")
 		for _, workload := range all {

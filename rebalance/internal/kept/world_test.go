@@ -227,6 +227,11 @@ func (w *world) edit(object cluster.Object) {
 	case *corev1.Node:
 		pick(w,
 			func() { o.Spec.Unschedulable = true },
+			func() {
+				o.Spec.Taints = []corev1.Taint{{Key: pick(w, "reserved", state.SteerTaint), Effect: corev1.TaintEffectPreferNoSchedule}}
+			},
+			func() { o.Status.Allocatable = clustertest.Quantities("cpu=1 memory=16Gi pods=110") },
+			func() { o.Labels["karpenter.sh/capacity-type"] = "spot" },
 			func() { o.Status.Conditions[0].Status = corev1.ConditionFalse },
 			func() { o.Status.Conditions[0].LastTransitionTime = metav1.NewTime(w.now) },
 			func() { o.Labels[corev1.LabelTopologyZone] = pick(w, "a", "b", "d") },

@@ -14,7 +14,7 @@ type Keeper struct {
 	premises premises
 }
 
-// premises is what any finding may rest on that is not in the snapshot.
+// premises is what the guards may read that is not in the snapshot.
 type premises struct {
 	// nodeHealth changes with time too, as nodes settle.
 	nodeHealth  []reason.Why
@@ -27,7 +27,8 @@ func (k *Keeper) Next(in Input) Pass {
 	p := newPlanner(in)
 	current := p.premises()
 	if !current.equal(k.premises) {
-		*k = Keeper{premises: current}
+		k.findings.ForgetNamespaces()
+		k.premises = current
 	}
 	k.findings.MoveTo(in.Cluster, in.Now)
 	return p.next(&k.findings)
