@@ -57,7 +57,7 @@ func (a *advisor) Confirm(ctx context.Context, move state.Move) error {
 	if err != nil {
 		return eviction.CalledOff("the move could not be checked again: " + err.Error())
 	}
-	if change := planner.Confirm(a.view.input(fresh.snapshot), move); change != nil {
+	if change := planner.Confirm(a.view.input(fresh.input.Cluster), move); change != nil {
 		return eviction.CalledOff(change.String())
 	}
 	return nil

@@ -49,7 +49,7 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	}
 
 	// 4. Plan from the cache, and check against the API server whatever is to be acted on.
-	cached := l.view.plan(snapshot)
+	cached := l.view.compareIfDue(l.view.plan(snapshot))
 	isDue := func(workload state.Workload) bool { return !began.Before(l.spacing.earliestStart(workload)) }
 	plan, err := l.view.recheck(ctx, cached, isDue)
 	if err != nil {
@@ -141,7 +141,7 @@ func (l *leader) idle(plan plan, wait nextPass) nextPass {
 	if l.Once && len(l.drains.inFlight()) > 0 {
 		return wait
 	}
-	if l.Once && l.costs.keepsOnceWaiting(l.plannerInput(plan.snapshot)) {
+	if l.Once && l.costs.keepsOnceWaiting(l.plannerInput(plan.input.Cluster)) {
 		return wait.noLaterThan(time.Now().Add(time.Second))
 	}
 	if l.Once {
@@ -154,7 +154,7 @@ func (l *leader) idle(plan plan, wait nextPass) nextPass {
 // waitForChange has the next pass start when the cluster changes, or when the passing of time changes the answer.
 func (l *leader) waitForChange(began time.Time, next nextPass, plan plan) nextPass {
 	// A node that has settled and a pod that may be gated are as urgent as a new node.
-	next.urgentOnlyUntil = soonestAfter(began, next.urgentOnlyUntil, nextSettled(plan.snapshot, l.Policy.Settle, began), l.leftovers.gates.nextTry)
+	next.urgentOnlyUntil = soonestAfter(began, next.urgentOnlyUntil, nextSettled(plan.input.Cluster, l.Policy.Settle, began), l.leftovers.gates.nextTry)
 	next.deadline = soonestAfter(began, plan.Wake, l.leftovers.nextTryAfter(began), l.publisher.nextRewording)
 	return next
 }

@@ -41,7 +41,7 @@ func (p *publisher) postponeReport(by time.Duration) { p.nextReport = time.Now()
 func (p *publisher) publish(ctx context.Context, plan plan) error {
 	p.metrics.Passed(plan.Pass, p.journal.latest.Suspended(time.Now()))
 	if !p.hasPublished {
-		p.Log.Info("read the cluster", "nodes", len(plan.snapshot.Hosts), "pods", plan.snapshot.Pods.Len(),
+		p.Log.Info("read the cluster", "nodes", len(plan.input.Cluster.Hosts), "pods", plan.input.Cluster.Pods.Len(),
 			"critical", plan.Critical, "onOneNode", plan.OnOneNode, "inOneZone", plan.InOneZone)
 		p.hasPublished = true
 	}
@@ -89,7 +89,7 @@ func (p *publisher) announceNewHolds(plan plan, earlier []state.Hold) {
 			continue
 		}
 		i := slices.IndexFunc(plan.Holds, func(planned planner.Hold) bool { return planned.Workload == hold.Workload })
-		p.events.Held(plan.snapshot, plan.Holds[i])
+		p.events.Held(plan.input.Cluster, plan.Holds[i])
 	}
 }
 

@@ -97,7 +97,7 @@ func (s *spacing) awaitsQuota(justEnded *state.Move, plan plan) bool {
 	if !heldByQuota {
 		return false
 	}
-	if moved := plan.snapshot.Workload(justEnded.Workload); moved != nil && len(moved.Leaving) > 0 {
+	if moved := plan.input.Cluster.Workload(justEnded.Workload); moved != nil && len(moved.Leaving) > 0 {
 		s.oldPodSeen = time.Now()
 	}
 	sinceMove := time.Since(justEnded.Ended)

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"reflect"
+	"runtime"
 	"time"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -22,11 +23,11 @@ type view struct {
 	justEnded *state.Move
 }
 
-// plan is the planner's answer, with the snapshot that it rests on.
+// plan is the planner's answer, with what it rests on.
 type plan struct {
 	planner.Pass
-	snapshot *cluster.Snapshot
-	// took is how long the planning did, without any comparison with a full plan.
+	input planner.Input
+	// took is how long the planning did.
 	took time.Duration
 }
 
@@ -41,27 +42,30 @@ func (v *view) snapshot() (*cluster.Snapshot, error) {
 // plan judges again only the workloads that the changes since the last plan can affect.
 func (v *view) plan(snapshot *cluster.Snapshot) plan {
 	in := v.input(snapshot)
-	kept := plan{Pass: v.keeper.Next(in), snapshot: snapshot}
-	kept.took = time.Since(in.Now)
-	if in.Now.Sub(v.comparedAt) < v.Interval {
-		return kept
-	}
-	v.comparedAt = in.Now
-	return v.compareWithFullPlan(in, kept)
+	return plan{Pass: v.keeper.Next(in), input: in, took: time.Since(in.Now)}
 }
 
-// compareWithFullPlan is the safety net. It indexes and judges everything anew, and has the last word.
-func (v *view) compareWithFullPlan(in planner.Input, kept plan) plan {
+// compareIfDue is the safety net. Once in each interval it indexes and judges everything anew, and that has the last word.
+func (v *view) compareIfDue(kept plan) plan {
+	if time.Since(v.comparedAt) < v.Interval {
+		return kept
+	}
+	v.comparedAt = time.Now()
+	// The second index fits in the room that garbage has, and must not make the collector allow more from then on.
+	runtime.GC()
+	defer runtime.GC()
+
+	in := kept.input
 	in.Cluster = in.Cluster.Store().Snapshot()
-	full := plan{Pass: planner.Next(in), snapshot: in.Cluster, took: kept.took}
-	if reflect.DeepEqual(full.Pass, kept.Pass) {
+	full := planner.Next(in)
+	if reflect.DeepEqual(full, kept.Pass) {
 		return kept
 	}
 	v.Log.Warn("the kept plan differed from a full one, which now replaces it; please report this as a bug")
 	v.metrics.PlansDisagreed()
 	v.keeper = planner.Keeper{}
 	v.cache.Reindex()
-	return full
+	return plan{Pass: full, input: in, took: kept.took}
 }
 
 // input adds to plannerInput what only the leader knows.

@@ -120,7 +120,7 @@ func TestAFullPlanCorrectsAndCountsAKeptOneThatIsWrong(t *testing.T) {
 		snapshot := c.Snapshot()
 		expectHeld := func(want int) {
 			t.Helper()
-			if holds := v.plan(snapshot).Holds; len(holds) != want {
+			if holds := v.compareIfDue(v.plan(snapshot)).Holds; len(holds) != want {
 				t.Fatalf("after %s the holds are %v, want %d", time.Since(clustertest.Now), holds, want)
 			}
 		}
