@@ -12,6 +12,16 @@ import (
 // for each container that states no request for CPU or for memory. It takes no room. The units keep a Pod small.
 type DefaultRequests struct{ MilliCPU, MemoryMiB int32 }
 
+// Plus returns the sum.
+func (d DefaultRequests) Plus(other DefaultRequests) DefaultRequests {
+	return DefaultRequests{d.MilliCPU + other.MilliCPU, d.MemoryMiB + other.MemoryMiB}
+}
+
+// Minus returns the difference.
+func (d DefaultRequests) Minus(other DefaultRequests) DefaultRequests {
+	return DefaultRequests{d.MilliCPU - other.MilliCPU, d.MemoryMiB - other.MemoryMiB}
+}
+
 var containerDefaults = corev1.ResourceList{
 	corev1.ResourceCPU:    apiresource.MustParse("100m"),
 	corev1.ResourceMemory: apiresource.MustParse("200Mi"),

@@ -9,7 +9,9 @@ type Host struct {
 	Index int
 	// Pods includes terminating ones. Neither list is in any order.
 	Pods, Nominees []*Pod
-	Requested      Resources
+	// These are the sums over Pods.
+	Requested       Resources
+	DefaultRequests DefaultRequests
 }
 
 // Host returns the node of that name, or nil.
@@ -89,6 +91,7 @@ func (h *Host) add(pod *Pod) {
 	}
 	h.Pods = append(h.Pods, pod)
 	h.Requested = h.Requested.Plus(pod.Requests)
+	h.DefaultRequests = h.DefaultRequests.Plus(pod.DefaultRequests)
 }
 
 func (h *Host) remove(pod *Pod) {
@@ -99,4 +102,5 @@ func (h *Host) remove(pod *Pod) {
 	}
 	h.Pods = slices.DeleteFunc(h.Pods, isThePod)
 	h.Requested = h.Requested.Minus(pod.Requests)
+	h.DefaultRequests = h.DefaultRequests.Minus(pod.DefaultRequests)
 }

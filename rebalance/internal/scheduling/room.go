@@ -109,6 +109,6 @@ func (c *Cluster) reindex(host *cluster.Host) {
 		amounts.Invalidate(host)
 	}
 	if c.resources != nil {
-		c.resources.invalidate(host)
+		c.resources.staleRank.Add(host)
 	}
 }

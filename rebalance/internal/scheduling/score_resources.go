@@ -32,21 +32,17 @@ func (u usage) minus(other usage) usage {
 
 // resourceIndex keeps what scoring by resources would otherwise work out again for each replacement.
 type resourceIndex struct {
-	// defaults has, for each host, the sum of its pods' DefaultRequests.
-	defaults []usage
 	// ranks has each host's rank by resources alone, for a pod with these requests and defaults.
 	ranks                    []int64
 	podRequests, podDefaults usage
-	staleDefaults, staleRank nodeset.Set
+	staleRank                nodeset.Set
 	scoresChangeOfBalance    bool
 }
 
 func (c *Cluster) resourceIndex() *resourceIndex {
 	if c.resources == nil {
 		c.resources = &resourceIndex{
-			defaults:              make([]usage, len(c.Hosts)),
 			ranks:                 make([]int64, len(c.Hosts)),
-			staleDefaults:         c.AllNodes(),
 			staleRank:             c.AllNodes(),
 			scoresChangeOfBalance: c.Version != nil && c.Version.AtLeast(scoresChangeOfBalance),
 		}
@@ -54,30 +50,12 @@ func (c *Cluster) resourceIndex() *resourceIndex {
 	return c.resources
 }
 
-func (index *resourceIndex) invalidate(host *cluster.Host) {
-	index.staleDefaults.Add(host)
-	index.staleRank.Add(host)
-}
-
-// defaultsOn returns what scoring adds to the requests of a node's pods.
-func (c *Cluster) defaultsOn(host *cluster.Host) usage {
-	index := c.resourceIndex()
-	if index.staleDefaults.Has(host) {
-		var sum usage
-		for _, pod := range c.PodsOn(host) {
-			sum = sum.plus(usageOfDefaults(pod.DefaultRequests))
-		}
-		index.defaults[host.Index] = sum
-		index.staleDefaults.Delete(host)
-	}
-	return index.defaults[host.Index]
-}
-
 // resourceScore is the sum of the plugins NodeResourcesFit and NodeResourcesBalancedAllocation.
 func (k *Check) resourceScore(host *cluster.Host) int64 {
 	allocatable := usageOf(host.Allocatable)
-	before := usageOf(k.cluster.current(host).Requested)
-	defaults := k.cluster.defaultsOn(host).plus(k.defaultRequests)
+	now := k.cluster.current(host)
+	before := usageOf(now.Requested)
+	defaults := usageOfDefaults(now.DefaultRequests).plus(k.defaultRequests)
 	if k.victimHasLeft(host) {
 		before = before.minus(usageOf(k.victimRequests()))
 		defaults = defaults.minus(usageOfDefaults(k.Victim.DefaultRequests))

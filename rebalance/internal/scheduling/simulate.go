@@ -90,12 +90,14 @@ func (c *Cluster) put(pod *cluster.Pod, from, to placement) {
 		source := c.edit(from.host)
 		source.Pods = slices.DeleteFunc(source.Pods, func(p *cluster.Pod) bool { return p == pod })
 		source.Requested = source.Requested.Minus(from.requests)
+		source.DefaultRequests = source.DefaultRequests.Minus(pod.DefaultRequests)
 		c.reindex(source)
 	}
 	if to.host != nil {
 		target := c.edit(to.host)
 		target.Pods = append(target.Pods, pod)
 		target.Requested = target.Requested.Plus(to.requests)
+		target.DefaultRequests = target.DefaultRequests.Plus(pod.DefaultRequests)
 		c.reindex(target)
 	}
 	c.placements[pod] = to
