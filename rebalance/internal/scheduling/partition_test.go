@@ -115,3 +115,19 @@ func TestScoresAreTheSameForAClassAndForEachNode(t *testing.T) {
 		return nil
 	})
 }
+
+func TestMayFitLeavesOutNoNodeThatFits(t *testing.T) {
+	leftOut := 0
+	eachCheck(t, 200, func(quick, thorough *Check) error {
+		for host := range quick.cluster.AllNodes().Minus(quick.MayFit()).All() {
+			if thorough.Node(host).Fits() {
+				return fmt.Errorf("it leaves out %s", host.Name)
+			}
+			leftOut++
+		}
+		return nil
+	})
+	if leftOut < 1000 {
+		t.Errorf("it left out only %d nodes", leftOut)
+	}
+}

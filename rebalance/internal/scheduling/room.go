@@ -94,6 +94,14 @@ func (m *model) nodesWithRoom(without preemption) nodeset.Set {
 	return nodes
 }
 
+// MayFit returns a new set of the nodes that the pod selects and that may have room. Node refuses all others.
+func (k *Check) MayFit() nodeset.Set {
+	nodes := k.nodesWithRoom(preemption{})
+	nodes.Add(k.Source)
+	nodes.Keep(k.Selected())
+	return nodes
+}
+
 // maxLoad is the Load of a full node.
 const maxLoad = 2
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -49,23 +50,25 @@ func (s *simulation) findObjections(d *displacedPod) objections {
 // nodesMeantFor returns some of the nodes that are left. Those that were never meant for
 // the pod would hide what is wrong with the others, so they count only if there are no others.
 func (s *simulation) nodesMeantFor(check *scheduling.Check) []*cluster.Host {
-	var meant, others []*cluster.Host
-	for _, host := range s.in.Cluster.Hosts {
-		if !host.Ready || s.cluster.Closed(host) {
-			continue
+	isMeant := func(host *cluster.Host) bool {
+		rule := check.Node(host).Rule
+		return rule != reason.Cordoned && rule != reason.Taint
+	}
+	if meant := s.firstNodesLeft(check.Selected(), isMeant); len(meant) > 0 {
+		return meant
+	}
+	return s.firstNodesLeft(s.cluster.AllNodes(), func(*cluster.Host) bool { return true })
+}
+
+func (s *simulation) firstNodesLeft(among nodeset.Set, wanted func(*cluster.Host) bool) []*cluster.Host {
+	var hosts []*cluster.Host
+	for host := range among.All() {
+		if host.Ready && !s.cluster.Closed(host) && wanted(host) {
+			hosts = append(hosts, host)
 		}
-		switch check.Node(host).Rule {
-		case reason.NodeName, reason.Cordoned, reason.Taint, reason.NodeAffinity:
-			others = append(others, host)
-		default:
-			meant = append(meant, host)
-		}
-		if len(meant) == mostNodesExplained {
+		if len(hosts) == mostNodesExplained {
 			break
 		}
 	}
-	if len(meant) == 0 {
-		return others[:min(len(others), mostNodesExplained)]
-	}
-	return meant
+	return hosts
 }

@@ -133,12 +133,18 @@ func (s *simulation) sampleFitting(check *scheduling.Check) []*cluster.Host {
 	}
 	s.effort += checkEffort
 	fitting := make([]*cluster.Host, 0, min(sample, nodes))
-	for tried := 0; tried < nodes && len(fitting) < sample; tried++ {
-		host := s.nextHost()
+	start := (s.cursor + 1) % nodes
+	for host := range check.MayFit().From(start) {
 		if s.isUp(host) && check.Node(host).Fits() {
 			fitting = append(fitting, host)
 		}
+		if len(fitting) == sample {
+			s.cursor = host.Index
+			s.effort += (host.Index-start+nodes)%nodes + 1
+			return fitting
+		}
 	}
+	s.effort += nodes
 	return fitting
 }
 
