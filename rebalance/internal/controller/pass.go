@@ -49,13 +49,17 @@ func (l *leader) pass(ctx context.Context) (nextPass, error) {
 	}
 
 	// 4. Plan from the cache, and check against the API server whatever is to be acted on.
-	cached := l.view.compareIfDue(l.view.plan(snapshot))
+	cached := l.view.plan(snapshot)
+	looking := time.Since(began)
+	// The safety net is rare, and earns no rest.
+	cached = l.view.compareIfDue(cached)
+	checkBegan := time.Now()
 	isDue := func(workload state.Workload) bool { return !began.Before(l.spacing.earliestStart(workload)) }
 	plan, err := l.view.recheck(ctx, cached, isDue)
 	if err != nil {
 		return nextPass{}, err
 	}
-	pace := paceAfter(time.Since(began), indexing+cached.took)
+	pace := paceAfter(looking+time.Since(checkBegan), indexing+cached.took)
 
 	// 5. Say what was found.
 	if err := l.publisher.publish(ctx, plan); err != nil {
