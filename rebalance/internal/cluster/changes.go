@@ -24,9 +24,9 @@ type Changes struct {
 	Hosts []*Host
 }
 
-// sharedKinds are those on which the pods of any namespace may depend. Claims are, since they take up a node's attachments.
+// sharedKinds are those, besides nodes, on which the pods of any namespace may depend. Claims are, since they take up a node's attachments.
 var sharedKinds = []*Kind{
-	Nodes, Namespaces, Claims, Volumes, CSINodes, Attachments, PriorityClasses, RuntimeClasses, MutatingWebhooks, ValidatingWebhooks,
+	Namespaces, Claims, Volumes, CSINodes, Attachments, PriorityClasses, RuntimeClasses, MutatingWebhooks, ValidatingWebhooks,
 }
 
 // ChangesSince is quick and exact for snapshots that follow from each other by SnapshotAfter. For others it lists too much.
@@ -39,7 +39,8 @@ func (s *Snapshot) ChangesSince(earlier *Snapshot) Changes {
 		return Changes{Everything: true}
 	}
 	changes := Changes{Workloads: sets.New[state.Workload](), Namespaces: sets.New[string]()}
-	changes.EveryNamespace = slices.ContainsFunc(sharedKinds, func(kind *Kind) bool { return s.store.differsIn(kind, earlier.store) })
+	differs := func(kind *Kind) bool { return s.store.differsIn(kind, earlier.store) }
+	changes.EveryNamespace = len(changedNodes) > 0 || slices.ContainsFunc(sharedKinds, differs)
 	for name, namespace := range s.Namespaces {
 		changes.addNamespace(name, earlier.Namespaces[name], namespace)
 	}
@@ -65,7 +66,7 @@ func (s *Snapshot) ChangesSince(earlier *Snapshot) Changes {
 // changesTopology is false for a cordon or a taint, which matter only to pods that are yet to be placed.
 func changesTopology(node replacement[Node]) bool {
 	before, after := node.before, node.after
-	return before == nil || after == nil || before.Ready != after.Ready || before.Spot != after.Spot || !maps.Equal(before.Labels, after.Labels)
+	return node.cameOrWent() || before.Ready != after.Ready || before.Spot != after.Spot || !maps.Equal(before.Labels, after.Labels)
 }
 
 // addNamespace takes nil for a namespace that one of the snapshots lacks.

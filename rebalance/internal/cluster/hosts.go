@@ -25,8 +25,7 @@ func (s *Snapshot) Host(name string) *Host {
 
 // indexHosts shares with an earlier snapshot the hosts that are the same in both.
 func (s *Snapshot) indexHosts(earlier *Snapshot, changedNodes []replacement[Node]) {
-	joinedOrLeft := func(node replacement[Node]) bool { return node.before == nil || node.after == nil }
-	if slices.ContainsFunc(changedNodes, joinedOrLeft) {
+	if slices.ContainsFunc(changedNodes, replacement[Node].cameOrWent) {
 		// That shifts the Index of the others.
 		s.indexAllHosts()
 		return

@@ -88,6 +88,8 @@ type replacement[R any] struct {
 	before, after *R
 }
 
+func (r replacement[R]) cameOrWent() bool { return r.before == nil || r.after == nil }
+
 // replacedSince returns the objects whose record is not the very same one in an earlier store.
 func (r Records[R]) replacedSince(earlier Records[R]) []replacement[R] {
 	var replaced []replacement[R]

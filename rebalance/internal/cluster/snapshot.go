@@ -156,6 +156,9 @@ func (s *Snapshot) outdatedNamespaces(earlier *Snapshot, changedNodes []replacem
 	}
 	// Workloads and groups depend on the zones of their nodes, and on whether those are Ready.
 	for _, node := range changedNodes {
+		if !changesTopology(node) {
+			continue
+		}
 		for _, host := range []*Host{earlier.Host(node.key.Name), s.Host(node.key.Name)} {
 			if host == nil {
 				continue

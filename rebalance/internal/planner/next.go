@@ -62,6 +62,7 @@ func (p *planner) next(findings *kept.Answers[finding]) Pass {
 
 	var troubles []*trouble
 	var first *candidate
+	var firstDanger danger
 	for w := range p.firstMembers() {
 		f, move := p.findingOn(w, findings)
 		pass.Critical += f.critical
@@ -69,8 +70,9 @@ func (p *planner) next(findings *kept.Answers[finding]) Pass {
 		if f.trouble != nil {
 			troubles = append(troubles, f.trouble)
 		}
-		if move != nil && (first == nil || move.app.danger().compare(first.app.danger()) < 0) {
+		if move != nil && (first == nil || f.trouble.danger.compare(firstDanger) < 0) {
 			first = move
+			firstDanger = f.trouble.danger
 		}
 	}
 	if first != nil {
