@@ -46,7 +46,7 @@ func (a *auditor) newSubject(workload *cluster.Workload, u *unit) *subject {
 		s.template = s.Template.Decode()
 	}
 	if len(s.placed) > 0 {
-		youngest := slices.MaxFunc(s.placed, func(a, b *cluster.Pod) int { return a.Created.Compare(b.Created) })
+		youngest := slices.MaxFunc(s.placed, func(a, b *cluster.Pod) int { return a.Created().Compare(b.Created()) })
 		s.replacement = a.cluster.Replacement(workload, youngest)
 	}
 	if !s.Unknown {

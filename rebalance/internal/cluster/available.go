@@ -11,7 +11,7 @@ import (
 func (p *Pod) HealthOn(host *Host) availability.Health {
 	return availability.Health{
 		Ready:       p.Ready,
-		ReadySince:  p.ReadySince,
+		ReadySince:  p.ReadySince(),
 		Terminating: p.Terminating,
 		NodeDown:    host == nil || !host.Ready,
 	}

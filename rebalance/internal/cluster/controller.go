@@ -14,12 +14,12 @@ import (
 
 // Controller is the record of an object of any kind that has an adapter.
 type Controller struct {
-	// Intent lacks the Selector for a ReplicaSet that stands for its owner.
+	// A ReplicaSet that stands for its owner has no Selector, no Labels and no Marks.
 	owner.Intent
 	UID        types.UID
 	Owner      Owner
 	Labels     *Labels
-	Marks      mark.Marks
+	Marks      *mark.Marks
 	Generation int64
 	Deleting   bool
 	// ReportsAvailable is true if its status counts any available pod. It is false for a ReplicaSet that stands for its owner.
@@ -29,6 +29,11 @@ type Controller struct {
 	// Template is empty, and traits nil, where the template is not known or not needed.
 	Template Encoded
 	traits   *Traits
+}
+
+// UnreadController stands for one of which nothing is known but its UID.
+func UnreadController(uid types.UID) *Controller {
+	return &Controller{UID: uid, Labels: &Labels{}, Marks: &noMarks}
 }
 
 // CustomKinds lists the kinds of controller that a cluster may lack. They are not in Kinds.
@@ -63,24 +68,27 @@ func KindOf(adapter *owner.Kind) *Kind {
 
 func newController(adapter *owner.Kind, object Object) *Controller {
 	state := adapter.Read(object)
+	itsOwner := ownerOf(object)
+	set, isSet := object.(*appsv1.ReplicaSet)
+	standsForOwner := isSet && itsOwner.usesReplicaSets()
+	// Most ReplicaSets are history, and only one that still has pods matters.
+	if standsForOwner && state.Desired == 0 && set.Status.Replicas == 0 {
+		return nil
+	}
 	c := &Controller{
 		Intent:     state.Intent,
 		UID:        object.GetUID(),
-		Owner:      ownerOf(object),
+		Owner:      itsOwner,
 		Generation: object.GetGeneration(),
 		Deleting:   object.GetDeletionTimestamp() != nil,
 	}
-	if set, ok := object.(*appsv1.ReplicaSet); ok && c.Owner.usesReplicaSets() {
-		// Most ReplicaSets are history, and only one that still has pods matters.
-		if c.Desired == 0 && set.Status.Replicas == 0 {
-			return nil
-		}
+	if standsForOwner {
 		c.Selector = nil
 		return c
 	}
 	c.ReportsAvailable = state.Available > 0
 	c.Labels = internLabels(object.GetLabels())
-	c.Marks = mark.Read(object.GetLabels(), object.GetAnnotations())
+	c.Marks = shareMarks(mark.Read(object.GetLabels(), object.GetAnnotations()))
 	if adapter.KeepsNames {
 		c.KeptTopology = mark.ReadKeptTopology(object.GetAnnotations())
 	}

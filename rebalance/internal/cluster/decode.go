@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -25,6 +26,10 @@ type Decoder struct {
 	lastCommon []byte
 	// A watch brings one pod several times within seconds, with other pods in between. So earlier parts are kept too, by their hashes.
 	recent map[[sha256.Size]byte]*commonPart
+	// nodeNames has one copy of each, for all the pods of that node.
+	nodeNames map[string]string
+	// set is used again for each ReplicaSet, since most of them leave no record.
+	set appsv1.ReplicaSet
 }
 
 // splitPod is a pod in two parts: its own, and the one that it has in common with others.
@@ -59,21 +64,29 @@ func (d *Decoder) Decode(kind *Kind, data []byte) (Object, error) {
 
 // decodePart returns nil for an object whose kind has no mask of its own, or whose record needs what that skips.
 func (d *Decoder) decodePart(kind *Kind, data []byte) (Object, error) {
-	if kind == Pods {
+	switch {
+	case kind == Pods:
 		return d.decodeSplitPod(data)
-	}
-	mask := masks[kind]
-	if mask == nil {
+	case kind == ReplicaSets:
+		return d.decodeOwnedSet(data)
+	case masks[kind] != nil:
+		object := kind.New()
+		return object, d.unmarshal(object, masks[kind], data)
+	default:
 		return nil, nil
 	}
-	object := kind.New()
-	if err := d.unmarshal(object, mask, data); err != nil {
+}
+
+func (d *Decoder) decodeOwnedSet(data []byte) (Object, error) {
+	clear(d.set.Annotations)
+	d.set = appsv1.ReplicaSet{ObjectMeta: metav1.ObjectMeta{Annotations: d.set.Annotations}}
+	if err := d.unmarshal(&d.set, ownedReplicaSetMask, data); err != nil {
 		return nil, err
 	}
-	if kind == ReplicaSets && !ownerOf(object).usesReplicaSets() {
+	if !ownerOf(&d.set).usesReplicaSets() {
 		return nil, nil
 	}
-	return object, nil
+	return &d.set, nil
 }
 
 func (d *Decoder) decodeSplitPod(data []byte) (Object, error) {
@@ -92,10 +105,29 @@ func (d *Decoder) decodeSplitPod(data []byte) (Object, error) {
 	if common == nil {
 		return nil, nil
 	}
-	d.last.Pod = corev1.Pod{}
-	d.last.Namespace = common.namespace
-	d.last.OwnerReferences = common.owners
-	return &d.last, d.unmarshal(&d.last, podOwnMask, data)
+	pod := &d.last.Pod
+	// No record refers to the annotations or the conditions, so their room is used again.
+	clear(pod.Annotations)
+	*pod = corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: common.namespace, OwnerReferences: common.owners, Annotations: pod.Annotations},
+		Status:     corev1.PodStatus{Conditions: pod.Status.Conditions[:0]},
+	}
+	if err := d.unmarshal(pod, podOwnMask, data); err != nil {
+		return nil, err
+	}
+	pod.Spec.NodeName = d.sharedNodeName(pod.Spec.NodeName)
+	return &d.last, nil
+}
+
+func (d *Decoder) sharedNodeName(name string) string {
+	if shared, known := d.nodeNames[name]; known {
+		return shared
+	}
+	if d.nodeNames == nil {
+		d.nodeNames = map[string]string{}
+	}
+	d.nodeNames[name] = name
+	return name
 }
 
 // commonPartOf returns nil for a pod that must be decoded whole.

@@ -8,6 +8,8 @@ import (
 	"weak"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/respread/respread/rebalance/internal/cluster/mark"
 )
 
 // interner lets equal values share one copy for as long as any record uses it.
@@ -63,5 +65,25 @@ func internLabels(set map[string]string) *Labels {
 		key = append(key, set[name]...)
 		key = append(key, 0)
 	}
-	return labelSets.get(key, func(string) *Labels { return &Labels{set} })
+	return labelSets.get(key, func(key string) *Labels {
+		// The names and values are cut from the key, which is kept in any case.
+		shared := make(labels.Set, len(set))
+		for _, name := range names {
+			valueStart := len(name) + 1
+			valueEnd := valueStart + len(set[name])
+			shared[key[:len(name)]] = key[valueStart:valueEnd]
+			key = key[valueEnd+1:]
+		}
+		return &Labels{shared}
+	})
+}
+
+// noMarks is what most objects have.
+var noMarks mark.Marks
+
+func shareMarks(marks mark.Marks) *mark.Marks {
+	if marks == noMarks {
+		return &noMarks
+	}
+	return new(marks)
 }

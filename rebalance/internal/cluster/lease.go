@@ -105,7 +105,7 @@ func (l *Lease) isCurrentFor(pod *Pod, now time.Time) bool {
 		return true
 	}
 	expires := l.Renewed.Add(l.Duration + leaseSlack)
-	return now.Before(expires) && !l.Renewed.Before(pod.Created)
+	return now.Before(expires) && !l.Renewed.Before(pod.Created())
 }
 
 // couldHold rules out a pod of the same name in another namespace.

@@ -18,12 +18,11 @@ var (
 	except, only = protomask.Except, protomask.Only
 )
 
-// masks has the kinds that need less than defaultMask keeps. Pods have two of their own.
+// masks has the kinds that need less than defaultMask keeps. Those for pods and ReplicaSets are below.
 var masks = map[*Kind]*protomask.Mask{
 	Nodes:        except(fields{1: metaMask, 3: nodeStatusMask}),
 	Deployments:  except(fields{1: metaMask, 2: controllerSpecMask}),
 	StatefulSets: except(fields{1: metaMask, 2: controllerSpecMask}),
-	ReplicaSets:  ownedReplicaSetMask,
 }
 
 var defaultMask = except(fields{1: metaMask})
@@ -84,10 +83,9 @@ var podOwnMask = only(fields{
 		10: keep, // nodeName
 	}),
 	3: only(fields{
-		1:  keep, // phase
-		2:  readyConditionMask,
-		7:  keep, // startTime
-		11: keep, // nominatedNodeName
+		1: keep, // phase
+		2: readyConditionMask,
+		7: keep, // startTime
 	}),
 })
 
@@ -128,7 +126,6 @@ var podCommonMask = except(fields{
 		7:  skip, // startTime
 		8:  containerStatusMask,
 		10: containerStatusMask, // initContainerStatuses
-		11: skip,                // nominatedNodeName
 		12: skip,                // podIPs
 		13: skip,                // ephemeralContainerStatuses
 		16: skip,                // hostIPs

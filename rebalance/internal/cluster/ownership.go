@@ -152,7 +152,7 @@ func (f *workloadFinder) infer(ref state.Workload, o Owner) *Workload {
 	workload := &Workload{
 		Ref:        ref,
 		Kind:       unknownKind,
-		Controller: &Controller{UID: o.UID, Labels: &Labels{}},
+		Controller: UnreadController(o.UID),
 		Inferred:   true,
 		Unknown:    true,
 	}

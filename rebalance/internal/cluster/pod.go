@@ -17,14 +17,15 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
 
-// Pod is the record of a pod that has not finished.
+// Pod is the record of a pod that has not finished. These take much of respread's memory, so only what differs between replicas is here.
 type Pod struct {
 	Key
 	*Common
 	UID types.UID
-	// Node is empty until the pod is bound. Until then it may be nominated for a node.
-	Node, Nominated     string
-	Created, ReadySince time.Time
+	// Node is empty until the pod is bound.
+	Node string
+	// These are in Unix microseconds, which take a third of the room of a time.Time.
+	created, readySince int64
 	// Started is how long after Created the kubelet took the pod on.
 	Started            time.Duration
 	DeletionCost       deletioncost.Cost
@@ -34,6 +35,12 @@ type Pod struct {
 	// Failing is true for a pod that is not Ready, and has a container that cannot be started or has been restarted.
 	Failing bool
 }
+
+// Created returns when the pod was.
+func (p *Pod) Created() time.Time { return time.UnixMicro(p.created).UTC() }
+
+// ReadySince returns when the pod last became Ready.
+func (p *Pod) ReadySince() time.Time { return time.UnixMicro(p.readySince).UTC() }
 
 // Common is the part of a record that replicas share when a watch or a list finds it the same in them.
 type Common struct {
@@ -46,6 +53,8 @@ type Common struct {
 	DefaultRequests DefaultRequests
 	// Claims names the PersistentVolumeClaims that it uses.
 	Claims []string
+	// Nominated is the node that the pod is nominated for, or "". It means nothing once the pod is bound.
+	Nominated string
 }
 
 var podKind = &Kind{
@@ -80,17 +89,14 @@ func (p Pod) withOwnPart(pod *corev1.Pod) *Pod {
 	p.UID = pod.UID
 	p.Node = pod.Spec.NodeName
 	p.DeletionCost = deletioncost.Read(pod.Annotations)
-	p.Created = pod.CreationTimestamp.UTC()
+	p.created = pod.CreationTimestamp.UnixMicro()
 	p.Starting = pod.Status.Phase == corev1.PodPending
 	if pod.Status.StartTime != nil {
-		p.Started = pod.Status.StartTime.Sub(p.Created)
-	}
-	if p.Node == "" {
-		p.Nominated = pod.Status.NominatedNodeName
+		p.Started = pod.Status.StartTime.Sub(pod.CreationTimestamp.Time)
 	}
 	health := availability.Of(pod)
 	p.Ready = health.Ready
-	p.ReadySince = health.ReadySince
+	p.readySince = health.ReadySince.UnixMicro()
 	p.Terminating = health.Terminating
 	if p.Ready {
 		p.Failing = false
@@ -111,6 +117,7 @@ func commonRecord(pod *corev1.Pod, keepJobs bool) *Pod {
 		Requests:        NewResources(requests),
 		DefaultRequests: DefaultRequestsOf(pod),
 		Claims:          claimsOf(pod),
+		Nominated:       pod.Status.NominatedNodeName,
 	}
 	failing := slices.ContainsFunc(pod.Status.InitContainerStatuses, hasFailed) || slices.ContainsFunc(pod.Status.ContainerStatuses, hasFailed)
 	// This comes last, since it takes the spec apart.

@@ -22,7 +22,7 @@ type Shape struct {
 	Owner Owner
 	// ReleasedBy is the Deployment that owns the pod with no ReplicaSet in control, as during a surge.
 	ReleasedBy Owner
-	Marks      mark.Marks
+	Marks      *mark.Marks
 	Priority   int32
 	// HostPorts are the ports that the pod takes on its node.
 	HostPorts []corev1.ContainerPort
@@ -109,7 +109,7 @@ func newShape(pod *corev1.PodTemplateSpec, owner Owner) *Shape {
 	spec := &pod.Spec
 	shape := &Shape{
 		Owner:     owner,
-		Marks:     mark.ReadPod(pod),
+		Marks:     shareMarks(mark.ReadPod(pod)),
 		HostPorts: podspec.HostPorts(spec),
 		Gated:     slices.Contains(spec.SchedulingGates, corev1.PodSchedulingGate{Name: state.SteerGate}),
 		Priority:  ptr.Deref(spec.Priority, 0),

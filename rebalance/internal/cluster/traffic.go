@@ -64,8 +64,8 @@ func (s *Snapshot) guessActiveReplicas(w *Workload) []*Pod {
 
 // CompareAges orders pods from the oldest to the youngest, and those of one age by name.
 func CompareAges(a, b *Pod) int {
-	if !a.Created.Equal(b.Created) {
-		return a.Created.Compare(b.Created)
+	if !a.Created().Equal(b.Created()) {
+		return a.Created().Compare(b.Created())
 	}
 	return a.Compare(b.Key)
 }
@@ -124,10 +124,10 @@ func (s *Snapshot) AboutToBeReady(pod *Pod, now time.Time) bool {
 	if pod.Ready || !s.runsWithoutFault(pod) {
 		return false
 	}
-	age := now.Sub(pod.Created.Add(pod.Started))
+	age := now.Sub(pod.Created().Add(pod.Started))
 	if pod.Starting {
 		// A dump may leave the time out.
-		return pod.Created.IsZero() || age < longestPending
+		return pod.Created().IsZero() || age < longestPending
 	}
 	return age < longestNotReady
 }

@@ -43,6 +43,7 @@ func Connect(config *rest.Config) (Client, error) {
 	// megabytes. Watches keep it: they share one connection, which it checks.
 	if config.Transport == nil {
 		config.NextProtos = []string{"http/1.1"}
+		config.Dial = dialGathering(config.Dial, listGathering)
 	}
 	lists, err := corev1client.NewForConfig(config)
 	if err != nil {

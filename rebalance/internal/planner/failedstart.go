@@ -17,7 +17,7 @@ func (in Input) FailedStart(w *cluster.Workload) *state.FailedStart {
 		return nil
 	}
 	for _, pod := range w.Replicas {
-		if pod.Ready && pod.Created.After(memory.FailedStart.At) {
+		if pod.Ready && pod.Created().After(memory.FailedStart.At) {
 			return nil
 		}
 	}

@@ -26,7 +26,7 @@ func (c *candidate) optedOut() fact.Obstacle {
 
 // protected finds an opt-out that lasts only for a while after the pod's start.
 func (c *candidate) protected() fact.Obstacle {
-	until := c.Victim.Created.Add(c.Victim.Started + c.marks.Protected)
+	until := c.Victim.Created().Add(c.Victim.Started + c.marks.Protected)
 	if c.marks.Protected > 0 && c.planner.before(until) {
 		return fact.Protected{Pod: c.Victim.Name, Until: until}
 	}

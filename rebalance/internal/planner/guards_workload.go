@@ -146,11 +146,11 @@ func (p *planner) unsettled(w *cluster.Workload) fact.Obstacle {
 		if p.isOwnReplacement(pod) {
 			continue
 		}
-		if newest == nil || pod.ReadySince.After(newest.ReadySince) {
+		if newest == nil || pod.ReadySince().After(newest.ReadySince()) {
 			newest = pod
 		}
 	}
-	if newest != nil && p.settling(newest.ReadySince) && !p.onlyGrew(w) {
+	if newest != nil && p.settling(newest.ReadySince()) && !p.onlyGrew(w) {
 		return fact.PodSettling{Pod: newest.Name, Settle: p.Policy.Settle}
 	}
 	return nil
@@ -164,7 +164,7 @@ func (p *planner) onlyGrew(w *cluster.Workload) bool {
 		switch {
 		case pod.Node != w.Replicas[0].Node:
 			return false
-		case p.settling(pod.ReadySince):
+		case p.settling(pod.ReadySince()):
 			recent = append(recent, pod)
 		default:
 			settled = append(settled, pod)
@@ -175,15 +175,15 @@ func (p *planner) onlyGrew(w *cluster.Workload) bool {
 	}
 	// A recent one that is no younger than the others is not new: it was unready.
 	oldestRecent, youngestSettled := slices.MinFunc(recent, byCreation), slices.MaxFunc(settled, byCreation)
-	return oldestRecent.Created.After(youngestSettled.Created)
+	return oldestRecent.Created().After(youngestSettled.Created())
 }
 
-func byCreation(a, b *cluster.Pod) int { return a.Created.Compare(b.Created) }
+func byCreation(a, b *cluster.Pod) int { return a.Created().Compare(b.Created()) }
 
 // isOwnReplacement reports whether a move made the pod, and it has stayed Ready since.
 func (p *planner) isOwnReplacement(pod *cluster.Pod) bool {
 	// The kubelet's clock is not respread's.
 	const clockSkew = 5 * time.Second
 	ended, own := p.replacements[pod.UID]
-	return own && pod.ReadySince.Before(ended.Add(clockSkew))
+	return own && pod.ReadySince().Before(ended.Add(clockSkew))
 }

@@ -146,14 +146,14 @@ func (p *planner) noticeRestart(w *cluster.Workload) {
 		return
 	}
 	oldest, youngest := slices.MinFunc(w.Replicas, byCreation), slices.MaxFunc(w.Replicas, byCreation)
-	wasRollout := len(w.Replicas) > 1 && oldest.Created.After(move.Ended)
-	cameMuchLater := youngest.Created.After(move.Ended.Add(p.firstBackoff()))
+	wasRollout := len(w.Replicas) > 1 && oldest.Created().After(move.Ended)
+	cameMuchLater := youngest.Created().After(move.Ended.Add(p.firstBackoff()))
 	if wasRollout || cameMuchLater {
 		return
 	}
 	move.ReplacementUID, move.To = youngest.UID, youngest.Node
 	if helped, _ := p.landed(move); !helped {
-		memory.Restarted(youngest.Created, p.firstBackoff())
+		memory.Restarted(youngest.Created(), p.firstBackoff())
 		p.revised[w.Ref] = true
 	}
 }

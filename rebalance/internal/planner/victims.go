@@ -30,7 +30,7 @@ func (p *planner) victimsOn(a *app, host *cluster.Host) []cluster.Replica {
 		previous = r
 	}
 	inOrder := func(a, b cluster.Replica) int {
-		return cmp.Or(p.compareCost(a.Pod, b.Pod), b.Created.Compare(a.Created), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(p.compareCost(a.Pod, b.Pod), b.Created().Compare(a.Created()), cmp.Compare(a.Name, b.Name))
 	}
 	slices.SortFunc(others, inOrder)
 	slices.SortFunc(primaries, inOrder)

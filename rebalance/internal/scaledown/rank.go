@@ -35,7 +35,7 @@ func rank(replicas []*replica) []ranked {
 		return cmp.Or(
 			cmp.Compare(b.DeletionCost.Value, a.DeletionCost.Value),
 			cmp.Compare(a.groupNeighbours, b.groupNeighbours),
-			a.Created.Compare(b.Created),
+			a.Created().Compare(b.Created()),
 			cmp.Compare(a.Name, b.Name),
 		)
 	})

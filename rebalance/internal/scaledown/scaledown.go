@@ -191,8 +191,8 @@ func (r *ranker) isBeingScaled(w *cluster.Workload, available int) bool {
 	}
 	var newest time.Time
 	for _, pod := range w.Replicas {
-		if pod.Created.After(newest) {
-			newest = pod.Created
+		if pod.Created().After(newest) {
+			newest = pod.Created()
 		}
 	}
 	return r.isStillToCome(newest.Add(growthPatience))

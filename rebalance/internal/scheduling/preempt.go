@@ -47,7 +47,7 @@ func isLackOfRoom(rejection Rejection) bool {
 func (k *Check) Preempted(host *cluster.Host) []*cluster.Pod {
 	pods := k.preemptible(host)
 	slices.SortFunc(pods, func(a, b *cluster.Pod) int {
-		return cmp.Or(cmp.Compare(PreemptionRank(a), PreemptionRank(b)), b.Created.Compare(a.Created), a.Compare(b.Key))
+		return cmp.Or(cmp.Compare(PreemptionRank(a), PreemptionRank(b)), b.Created().Compare(a.Created()), a.Compare(b.Key))
 	})
 	enough := sort.Search(len(pods), func(n int) bool { return k.without(pods[:n], host).Fits() })
 	pods = pods[:enough]

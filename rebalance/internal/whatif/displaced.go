@@ -81,7 +81,7 @@ func (s *simulator) workloadOfJob(pod *cluster.Pod) *cluster.Workload {
 	return &cluster.Workload{
 		Ref:        s.refOf(pod),
 		Kind:       &owner.Kind{},
-		Controller: &cluster.Controller{Labels: &cluster.Labels{}},
+		Controller: cluster.UnreadController(pod.Owner.UID),
 		Inferred:   true,
 		// Other API groups have a kind of the same name.
 		Unknown: !pod.Owner.Is(cluster.Jobs),
