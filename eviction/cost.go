@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
@@ -25,6 +26,8 @@ type CostChange struct {
 	From deletioncost.Cost
 	// To is the new cost. With 0, respread's cost and mark are removed, and anybody else's cost stays.
 	To int32
+	// SeenAt is a resource version at which the pod had From, and was neither terminating nor released. It may be "".
+	SeenAt string
 }
 
 // CostRemoval returns the change that takes respread's annotations off a pod.
@@ -32,27 +35,40 @@ func CostRemoval(pod *corev1.Pod) CostChange {
 	return CostChange{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, From: deletioncost.Read(pod.Annotations)}
 }
 
-// ChangeCost reads the pod, and patches just that version of it, so that it cannot overwrite a cost that somebody has just set.
+// ChangeCost patches only a version of the pod that has been seen, so that it cannot overwrite a cost that somebody has just set.
 func (m *Mover) ChangeCost(ctx context.Context, change CostChange) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		pod, err := readPodMetadata(ctx, m.Client, change.Namespace, change.Pod)
+		seen, err := m.podToChange(ctx, change)
 		if err != nil {
 			return err
 		}
-		if !change.appliesTo(pod) {
-			return ErrPodChanged
-		}
+		// After a conflict, that version is out of date.
+		change.SeenAt = ""
 		if err := m.Recorder.Fence(); err != nil {
 			return err
 		}
-		return m.patchPod(ctx, pod, forReal, "metadata", fields{"resourceVersion": pod.ResourceVersion, "annotations": change.annotations()})
+		return m.patchPod(ctx, seen, forReal, "metadata", fields{"resourceVersion": seen.ResourceVersion, "annotations": change.annotations()})
 	})
 	if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 		return ErrPodChanged
 	}
 	return err
+}
+
+// podToChange returns a version of the pod to which a change applies. It reads the pod unless the caller has seen one.
+func (m *Mover) podToChange(ctx context.Context, change CostChange) (*corev1.Pod, error) {
+	if change.SeenAt != "" {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+			Namespace: change.Namespace, Name: change.Pod, UID: change.UID, ResourceVersion: change.SeenAt,
+		}}, nil
+	}
+	pod, err := readPodMetadata(ctx, m.Client, change.Namespace, change.Pod)
+	if err == nil && !change.appliesTo(pod) {
+		return nil, ErrPodChanged
+	}
+	return pod, err
 }
 
 // appliesTo judges the pod as it is now.

@@ -173,7 +173,6 @@ func (f *Flight) track(v *view) {
 	}
 }
 
-// readPod returns nil if there is no such pod.
 // onlyMetadata is the Accept header for a reply without spec and status, which are most of a pod.
 const onlyMetadata = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
@@ -188,6 +187,7 @@ func readPodMetadata(ctx context.Context, client kubernetes.Interface, namespace
 	return pod, json.Unmarshal(text, pod)
 }
 
+// readPod returns nil if there is no such pod.
 func readPod(ctx context.Context, client kubernetes.Interface, namespace, name string) (*corev1.Pod, error) {
 	pod, err := orNil(client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{}))
 	if err != nil {

@@ -104,7 +104,7 @@ func collectGarbageSooner(once bool) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	percent := 35
+	percent := 70
 	if once {
 		percent = 50
 	}

@@ -16,8 +16,10 @@ type Changes struct {
 	Everything bool
 	// Workloads have changed in their controllers, their pods, their group or the marks of their namespace.
 	Workloads sets.Set[state.Workload]
-	// Namespaces are those in which anything has changed.
+	// Namespaces are those in which something has changed that any of their pods may depend on.
 	Namespaces sets.Set[string]
+	// Pods has each namespace's other changed pods and their siblings, as they were and as they are. They matter to the rules that select them.
+	Pods map[string][]*Pod
 	// EveryNamespace is true after a change that pods in any namespace may depend on.
 	EveryNamespace bool
 	// Hosts are the nodes that have changed, or on which a pod has come, gone or changed.
@@ -38,20 +40,24 @@ func (s *Snapshot) ChangesSince(earlier *Snapshot) Changes {
 	if slices.ContainsFunc(changedNodes, changesTopology) {
 		return Changes{Everything: true}
 	}
-	changes := Changes{Workloads: sets.New[state.Workload](), Namespaces: sets.New[string]()}
+	changes := Changes{Workloads: sets.New[state.Workload](), Namespaces: sets.New[string](), Pods: map[string][]*Pod{}}
 	differs := func(kind *Kind) bool { return s.store.differsIn(kind, earlier.store) }
 	changes.EveryNamespace = len(changedNodes) > 0 || slices.ContainsFunc(sharedKinds, differs)
+	for kind, table := range s.store.tables {
+		if kind != Pods && kind != Leases {
+			changes.Namespaces.Insert(table.touchedSince(earlier.store.tables[kind])...)
+		}
+	}
 	for name, namespace := range s.Namespaces {
-		changes.addNamespace(name, earlier.Namespaces[name], namespace)
+		changes.addDiffering(namespace, earlier.Namespaces[name])
 	}
 	for name, namespace := range earlier.Namespaces {
-		if s.Namespaces[name] == nil {
-			changes.addNamespace(name, namespace, nil)
-		}
+		changes.addDiffering(namespace, s.Namespaces[name])
 	}
 	for _, hook := range s.Webhooks {
 		// No pod is admitted while the webhook's own pods are down.
-		if hook.Pods && changes.Namespaces.Has(hook.Service.Namespace) {
+		home := hook.Service.Namespace
+		if hook.Pods && (changes.Namespaces.Has(home) || len(changes.Pods[home]) > 0) {
 			changes.EveryNamespace = true
 		}
 	}
@@ -69,23 +75,29 @@ func changesTopology(node replacement[Node]) bool {
 	return node.cameOrWent() || before.Ready != after.Ready || before.Spot != after.Spot || !maps.Equal(before.Labels, after.Labels)
 }
 
-// addNamespace takes nil for a namespace that one of the snapshots lacks.
-func (c *Changes) addNamespace(name string, before, after *Namespace) {
-	if before == after {
-		return
+func (c *Changes) addPod(pod *Pod) {
+	switch {
+	case pod.SelectsOtherNamespaces:
+		c.EveryNamespace = true
+	case pod.bindsOthers() || len(pod.Claims) > 0:
+		c.Namespaces.Insert(pod.Namespace)
+	default:
+		c.Pods[pod.Namespace] = append(c.Pods[pod.Namespace], pod)
 	}
-	c.Namespaces.Insert(name)
-	c.addDiffering(before, after)
-	c.addDiffering(after, before)
 }
 
-// addDiffering adds the workloads of one version of a namespace that the other does not have just so.
+// addDiffering adds what one version of a namespace has, and the other, which may be nil, does not have just so.
 func (c *Changes) addDiffering(one, other *Namespace) {
-	if one == nil {
+	if one == other {
 		return
 	}
-	if one.affectsOthers {
-		c.EveryNamespace = true
+	for shape, pods := range one.byShape {
+		if slices.Equal(pods, other.pods()[shape]) {
+			continue
+		}
+		for _, pod := range pods {
+			c.addPod(pod)
+		}
 	}
 	for _, w := range one.Workloads {
 		if other == nil || one.Marks != other.Marks || !w.isSameAs(other.workload(w.Ref)) {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/respread/respread/rebalance/internal/cluster/mark"
 	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 )
@@ -43,9 +45,8 @@ func (w *Workload) MembersOfAnyVersion() []*Workload {
 // program is what workloads that have no group mark must have in common to be replicas of each other.
 type program struct{ repository, shard string }
 
-func programOf(w *Workload) program {
-	podLabels := w.Traits.Labels.Set
-	return program{repository: podspec.Repository(w.Traits.Image), shard: podLabels[mark.Shard.In(podLabels)]}
+func programOf(image string, podLabels labels.Set) program {
+	return program{repository: podspec.Repository(image), shard: podLabels[mark.Shard.In(podLabels)]}
 }
 
 // findGroups joins the workloads that share a group mark, and of the others those that run one program and are linked.
@@ -59,8 +60,7 @@ func (s *Snapshot) findGroups(namespace *Namespace) {
 		}
 		name := s.groupMark(w)
 		if name == "" {
-			key := programOf(w)
-			byProgram[key] = append(byProgram[key], w)
+			byProgram[w.Traits.program] = append(byProgram[w.Traits.program], w)
 		} else if !strings.EqualFold(name, noGroup) {
 			byMark[name] = append(byMark[name], w)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/respread/respread/rebalance/internal/cluster/podspec"
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
@@ -96,7 +95,7 @@ func (n *Namespace) budgetsOfOneProgram() map[*Workload][]*Budget {
 			continue
 		}
 		budgets[w] = n.BudgetsOf(w.Traits.Labels.Set)
-		repository := podspec.Repository(w.Traits.Image)
+		repository := w.Traits.program.repository
 		for _, budget := range budgets[w] {
 			if firstRepository[budget] == "" {
 				firstRepository[budget] = repository

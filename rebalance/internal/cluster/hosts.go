@@ -23,19 +23,18 @@ func (s *Snapshot) Host(name string) *Host {
 	return s.Hosts[index]
 }
 
-// indexHosts shares with an earlier snapshot the hosts that are the same in both.
-func (s *Snapshot) indexHosts(earlier *Snapshot, changedNodes []replacement[Node]) {
-	if slices.ContainsFunc(changedNodes, replacement[Node].cameOrWent) {
-		// That shifts the Index of the others.
-		s.indexAllHosts()
-		return
-	}
+// takeOverHosts shares the hosts of an earlier snapshot that has the same nodes, but for those that have changed.
+func (s *Snapshot) takeOverHosts(earlier *Snapshot, changedNodes []replacement[Node]) {
 	s.Hosts = slices.Clone(earlier.Hosts)
 	s.hostIndexes = earlier.hostIndexes
 	for _, node := range changedNodes {
 		s.ownCopy(s.Host(node.key.Name), earlier).Node = node.after
 	}
-	for _, pod := range s.Pods.replacedSince(earlier.Pods) {
+}
+
+// updateHosts follows takeOverHosts, for the pods that have changed.
+func (s *Snapshot) updateHosts(earlier *Snapshot, changedPods []replacement[Pod]) {
+	for _, pod := range changedPods {
 		if host := s.hostFor(pod.before); host != nil {
 			s.ownCopy(host, earlier).remove(pod.before)
 		}

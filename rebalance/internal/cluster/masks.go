@@ -93,10 +93,20 @@ var readyConditionMask = except(fields{
 	3: skip, // lastProbeTime
 	5: skip, // reason
 	6: skip, // message
-}).Where(func(condition []byte) bool {
+}).Where(isConditionOfType(corev1.PodReady))
+
+var resizeConditionMask = only(fields{
+	1: keep, // type
+	2: keep, // status
+	5: keep, // reason
+}).Where(isConditionOfType(corev1.PodResizePending))
+
+func isConditionOfType(wanted corev1.PodConditionType) func(condition []byte) bool {
 	const conditionType = 1
-	return string(protomask.ValueOf(condition, conditionType)) == string(corev1.PodReady)
-})
+	return func(condition []byte) bool {
+		return string(protomask.ValueOf(condition, conditionType)) == string(wanted)
+	}
+}
 
 // podCommonMask keeps what replicas have in common, so that it is decoded once for them all.
 var podCommonMask = except(fields{
@@ -115,12 +125,8 @@ var podCommonMask = except(fields{
 		34: skip,             // ephemeralContainers
 	}),
 	3: except(fields{
-		1: skip, // phase
-		2: only(fields{ // conditions
-			1: keep, // type
-			2: keep, // status
-			5: keep, // reason
-		}),
+		1:  skip, // phase
+		2:  resizeConditionMask,
 		5:  skip, // hostIP
 		6:  skip, // podIP
 		7:  skip, // startTime

@@ -29,12 +29,12 @@ type Namespace struct {
 	HashServices []Key
 
 	budgetIndex selectors.Index[*Budget]
-	byShape     map[*Shape][]*Pod
+	byShape     podsByShape
 	// workloadOfShape has each shape whose pods are replicas.
 	workloadOfShape           map[*Shape]*Workload
 	released, falselyReleased []*Pod
-	// affectsOthers is true if one of its pods has an affinity term that selects pods of other namespaces.
-	affectsOthers bool
+	// bindingShapes are the few of which bindsOthers is true.
+	bindingShapes []*Shape
 }
 
 func newNamespace(namespace *corev1.Namespace) *Namespace {
@@ -69,13 +69,22 @@ func (n *Namespace) workload(ref state.Workload) *Workload {
 	return n.Workloads[i]
 }
 
+// pods takes nil for a namespace that a snapshot lacks.
+func (n *Namespace) pods() podsByShape {
+	if n == nil {
+		return nil
+	}
+	return n.byShape
+}
+
 // indexNamespace makes the snapshot's entry for a namespace anew. The hosts must be there already.
-func (s *Snapshot) indexNamespace(name string) {
+func (s *Snapshot) indexNamespace(name string, pods podsByShape) {
 	namespace := &Namespace{Name: name, Labels: labels.Set{corev1.LabelMetadataName: name}}
 	record := recordsOf[Namespace](s.store, Namespaces).Get(Key{Name: name})
 	if record != nil {
 		*namespace = *record
 	}
+	namespace.byShape = pods
 	s.Namespaces[name] = namespace
 
 	for _, budget := range recordsOf[Budget](s.store, Budgets).sortedIn(name) {

@@ -6,31 +6,26 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/respread/respread/eviction/owner"
 	"github.com/respread/respread/state"
 )
 
-// findWorkloads fills in a namespace's pods and workloads.
+// findWorkloads fills in a namespace's workloads, and its other lists of pods, from its pods by shape.
 func (s *Snapshot) findWorkloads(namespace *Namespace) {
-	pods := s.Pods.in(namespace.Name)
-	namespace.Pods = make([]*Pod, 0, len(pods))
-	namespace.byShape = map[*Shape][]*Pod{}
-	for _, pod := range pods {
-		namespace.byShape[pod.Shape] = append(namespace.byShape[pod.Shape], pod)
-	}
-
 	finder := newWorkloadFinder(s, namespace.Name)
+	namespace.Pods = make([]*Pod, 0, len(s.Pods.in(namespace.Name)))
 	namespace.workloadOfShape = make(map[*Shape]*Workload, len(namespace.byShape))
-	for shape, siblings := range namespace.byShape {
+	for shape, pods := range namespace.byShape {
 		// Siblings lie near each other in memory.
-		namespace.Pods = append(namespace.Pods, siblings...)
-		workload := finder.add(siblings)
+		namespace.Pods = append(namespace.Pods, pods...)
+		workload := finder.add(shape, pods)
 		if shape.ReleasedBy == (Owner{}) {
 			namespace.workloadOfShape[shape] = workload
 		}
-		if shape.SelectsOtherNamespaces {
-			namespace.affectsOthers = true
+		if shape.bindsOthers() {
+			namespace.bindingShapes = append(namespace.bindingShapes, shape)
 		}
 	}
 	namespace.Workloads = finder.finish()
@@ -38,17 +33,17 @@ func (s *Snapshot) findWorkloads(namespace *Namespace) {
 
 // workloadFinder follows owner references from the pods of one namespace up to their workloads.
 type workloadFinder struct {
-	snapshot  *Snapshot
-	store     *Store
-	namespace string
-	byRef     map[state.Workload]*Workload
+	snapshot         *Snapshot
+	namespace        string
+	byRef            map[state.Workload]*Workload
+	hasSeveralShapes sets.Set[*Workload]
 }
 
 // newWorkloadFinder starts with a workload, as yet without pods, for each controller in the namespace.
 func newWorkloadFinder(snapshot *Snapshot, namespace string) *workloadFinder {
-	f := &workloadFinder{snapshot: snapshot, store: snapshot.store, namespace: namespace, byRef: map[state.Workload]*Workload{}}
+	f := &workloadFinder{snapshot: snapshot, namespace: namespace, byRef: map[state.Workload]*Workload{}, hasSeveralShapes: sets.New[*Workload]()}
 	for _, adapter := range owner.Kinds() {
-		for name, controller := range recordsOf[Controller](f.store, KindOf(adapter)).In(namespace) {
+		for name, controller := range recordsOf[Controller](f.snapshot.store, KindOf(adapter)).In(namespace) {
 			// A plain set of pods that has an owner is one revision of that.
 			if adapter.Unversioned && controller.Owner != (Owner{}) {
 				continue
@@ -57,7 +52,7 @@ func newWorkloadFinder(snapshot *Snapshot, namespace string) *workloadFinder {
 			f.byRef[ref] = &Workload{Ref: ref, Kind: adapter, Controller: controller, Traits: controller.traits}
 		}
 	}
-	for _, set := range recordsOf[Controller](f.store, ReplicaSets).In(namespace) {
+	for _, set := range recordsOf[Controller](f.snapshot.store, ReplicaSets).In(namespace) {
 		if !set.Owner.usesReplicaSets() {
 			continue
 		}
@@ -69,23 +64,27 @@ func newWorkloadFinder(snapshot *Snapshot, namespace string) *workloadFinder {
 }
 
 // add puts pods of one shape into their workload, and returns that, or nil if they have none.
-func (f *workloadFinder) add(siblings []*Pod) *Workload {
-	workload := f.workloadOf(f.topOwner(siblings[0]))
+func (f *workloadFinder) add(shape *Shape, pods siblings) *Workload {
+	workload := f.workloadOf(f.topOwner(pods[0]))
 	if workload == nil {
 		return nil
 	}
-	workload.Replicas = slices.Grow(workload.Replicas, len(siblings))
-	for _, pod := range siblings {
-		switch {
-		case pod.Terminating:
-			workload.Leaving = append(workload.Leaving, pod)
-			if workload.Inferred && f.blocksItsReplacement(pod) {
-				workload.Desired++
-			}
-		case pod.ReleasedBy == (Owner{}):
-			workload.Replicas = append(workload.Replicas, pod)
+	replicas, leaving := pods.split()
+	if shape.ReleasedBy != (Owner{}) {
+		replicas = nil
+	}
+	for _, pod := range leaving {
+		if workload.Inferred && f.blocksItsReplacement(pod) {
+			workload.Desired++
 		}
 	}
+	if len(workload.Replicas) == 0 && len(workload.Leaving) == 0 {
+		workload.Replicas, workload.Leaving = replicas, leaving
+		return workload
+	}
+	f.hasSeveralShapes.Insert(workload)
+	workload.Replicas = append(workload.Replicas, replicas...)
+	workload.Leaving = append(workload.Leaving, leaving...)
 	return workload
 }
 
@@ -102,7 +101,7 @@ func (f *workloadFinder) topOwner(pod *Pod) Owner {
 		if !pod.Owner.Is(kind) {
 			continue
 		}
-		set := recordsOf[Controller](f.store, kind).Get(Key{pod.Namespace, pod.Owner.Name})
+		set := recordsOf[Controller](f.snapshot.store, kind).Get(Key{pod.Namespace, pod.Owner.Name})
 		if set != nil && set.UID == pod.Owner.UID {
 			return cmp.Or(set.Owner, pod.Owner)
 		}
@@ -130,7 +129,7 @@ func (f *workloadFinder) workloadOf(o Owner) *Workload {
 	}
 
 	workload := f.byRef[ref]
-	if adapter != nil && f.store.Has(KindOf(adapter)) {
+	if adapter != nil && f.snapshot.store.Has(KindOf(adapter)) {
 		// Another object of that name is not the owner: that is gone, and its pods will follow.
 		if workload != nil && o.UID != "" && o.UID != workload.UID {
 			return nil
@@ -159,7 +158,7 @@ func (f *workloadFinder) infer(ref state.Workload, o Owner) *Workload {
 	if adapter := o.Adapter(); adapter != nil {
 		workload.Kind = adapter
 		workload.Unknown = adapter.Custom
-		workload.Unreadable = f.store.unreadable[KindOf(adapter)]
+		workload.Unreadable = f.snapshot.store.unreadable[KindOf(adapter)]
 	}
 	return workload
 }
@@ -168,8 +167,11 @@ func (f *workloadFinder) infer(ref state.Workload, o Owner) *Workload {
 func (f *workloadFinder) finish() []*Workload {
 	workloads := make([]*Workload, 0, len(f.byRef))
 	for _, workload := range f.byRef {
-		slices.SortFunc(workload.Replicas, compareByName)
-		slices.SortFunc(workload.Leaving, compareByName)
+		// The pods of one shape are in order already, and their lists are shared.
+		if f.hasSeveralShapes.Has(workload) {
+			workload.Replicas = slices.SortedFunc(slices.Values(workload.Replicas), compareByName)
+			workload.Leaving = slices.SortedFunc(slices.Values(workload.Leaving), compareByName)
+		}
 		slices.SortFunc(workload.Sets, func(a, b *Controller) int { return cmp.Compare(a.UID, b.UID) })
 		if workload.Inferred {
 			workload.Desired += len(workload.Replicas)

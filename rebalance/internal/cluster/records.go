@@ -90,28 +90,31 @@ type replacement[R any] struct {
 
 func (r replacement[R]) cameOrWent() bool { return r.before == nil || r.after == nil }
 
-// replacedSince returns the objects whose record is not the very same one in an earlier store.
-func (r Records[R]) replacedSince(earlier Records[R]) []replacement[R] {
-	var replaced []replacement[R]
-	for _, namespace := range r.touchedNamespaces(earlier) {
-		before, after := earlier.in(namespace), r.in(namespace)
-		for name, record := range after {
-			if before[name] != record {
-				replaced = append(replaced, replacement[R]{Key{namespace, name}, before[name], record})
-			}
+// replacedIn returns the objects of a namespace whose record is not the very same one in an earlier store.
+func (r Records[R]) replacedIn(namespace string, earlier Records[R]) []replacement[R] {
+	if r.buckets[namespace] == earlier.buckets[namespace] {
+		return nil
+	}
+	before, after := earlier.in(namespace), r.in(namespace)
+	replaced := make([]replacement[R], 0, max(0, len(after)-len(before)))
+	for name, record := range after {
+		if before[name] != record {
+			replaced = append(replaced, replacement[R]{Key{namespace, name}, before[name], record})
 		}
-		for name, record := range before {
-			if after[name] == nil {
-				replaced = append(replaced, replacement[R]{Key{namespace, name}, record, nil})
-			}
+	}
+	for name, record := range before {
+		if after[name] == nil {
+			replaced = append(replaced, replacement[R]{Key{namespace, name}, record, nil})
 		}
 	}
 	return replaced
 }
 
-// changedSince is replacedSince without the objects that were only read again.
+// changedSince is replacedIn for all namespaces, without the objects that were only read again.
 func (r Records[R]) changedSince(earlier Records[R]) []replacement[R] {
-	return slices.DeleteFunc(r.replacedSince(earlier), func(each replacement[R]) bool {
-		return reflect.DeepEqual(each.before, each.after)
-	})
+	var changed []replacement[R]
+	for _, namespace := range r.touchedNamespaces(earlier) {
+		changed = append(changed, r.replacedIn(namespace, earlier)...)
+	}
+	return slices.DeleteFunc(changed, func(each replacement[R]) bool { return reflect.DeepEqual(each.before, each.after) })
 }

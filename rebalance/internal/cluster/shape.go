@@ -43,6 +43,11 @@ type Shape struct {
 	Admitted Encoded
 }
 
+// bindsOthers reports whether the pod has a say in where other pods go, beyond the room that it takes.
+func (s *Shape) bindsOthers() bool {
+	return len(s.HostPorts) > 0 || len(s.AntiAffinity) > 0 || s.AffectsScores
+}
+
 // Skew is how uneven a spread rule lets a level be.
 type Skew struct {
 	Key string

@@ -80,6 +80,19 @@ func (s *Snapshot) ByShape() iter.Seq2[*Shape, []*Pod] {
 	}
 }
 
+// ByBindingShape is ByShape for only the pods that have host ports or affinity terms for other pods.
+func (s *Snapshot) ByBindingShape() iter.Seq2[*Shape, []*Pod] {
+	return func(yield func(*Shape, []*Pod) bool) {
+		for _, namespace := range s.Namespaces {
+			for _, shape := range namespace.bindingShapes {
+				if !yield(shape, namespace.byShape[shape]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // Has reports whether a kind was read.
 func (s *Snapshot) Has(kind *Kind) bool { return s.store.Has(kind) }
 
@@ -99,12 +112,22 @@ func (s *Store) SnapshotAfter(earlier *Snapshot) *Snapshot {
 	}
 	snapshot := newSnapshot(s.Clone())
 	changedNodes := recordsOf[Node](s, Nodes).changedSince(recordsOf[Node](earlier.store, Nodes))
-	snapshot.indexHosts(earlier, changedNodes)
+	// A node that comes or goes shifts the Index of the others.
+	hasSameNodes := !slices.ContainsFunc(changedNodes, replacement[Node].cameOrWent)
+	if hasSameNodes {
+		snapshot.takeOverHosts(earlier, changedNodes)
+	} else {
+		snapshot.indexAllHosts()
+	}
 
 	snapshot.Namespaces = make(map[string]*Namespace, len(earlier.Namespaces))
 	maps.Copy(snapshot.Namespaces, earlier.Namespaces)
 	for name := range snapshot.outdatedNamespaces(earlier, changedNodes) {
-		snapshot.indexNamespace(name)
+		changedPods := snapshot.Pods.replacedIn(name, earlier.Pods)
+		if hasSameNodes {
+			snapshot.updateHosts(earlier, changedPods)
+		}
+		snapshot.indexNamespace(name, earlier.Namespaces[name].pods().with(changedPods))
 	}
 
 	snapshot.Workloads = make([]*Workload, 0, len(earlier.Workloads))

@@ -27,6 +27,8 @@ type Traits struct {
 	Peers []labels.Selector
 	// OwnZone is true if its rules keep it in one zone, or out of the zones of other workloads.
 	OwnZone bool
+
+	program program
 }
 
 // newTraits reads a template. own is its controller's selector, or nil.
@@ -37,6 +39,7 @@ func newTraits(meta *metav1.ObjectMeta, spec *corev1.PodSpec, own *metav1.LabelS
 		Group:   cmp.Or(meta.Annotations[mark.GroupKey], meta.Labels[mark.GroupKey]),
 		OwnZone: namesOneZone(spec),
 	}
+	t.program = programOf(t.Image, t.Labels.Set)
 	for _, rule := range spec.TopologySpreadConstraints {
 		if peers := t.peersSelectedBy(rule.LabelSelector, rule.MatchLabelKeys, own); peers != nil {
 			t.Peers = append(t.Peers, peers)

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// costsPerSecond leaves more than half of the client's rate to moves, at two requests a write.
+	// costsPerSecond leaves more than half of the client's rate to moves, at up to two requests a write.
 	costsPerSecond = 20
 	// A workload whose write failed waits for one of these, by whether the API server refused it.
 	costRetryDelay   = 15 * time.Second
@@ -42,6 +42,7 @@ var errCostsAreRemoved = errors.New("something keeps removing them")
 // own, so that no move waits for either. The passes only hand it what they have seen.
 type costWriter struct {
 	mover   *eviction.Mover
+	view    *view
 	log     *slog.Logger
 	loop    *loop
 	limiter flowcontrol.RateLimiter
@@ -73,8 +74,9 @@ type costWriter struct {
 	retryAt map[state.Workload]time.Time
 }
 
-func newCostWriter(p *process) *costWriter {
+func newCostWriter(p *process, view *view) *costWriter {
 	return &costWriter{
+		view:     view,
 		mover:    p.newMover(fenceOnly{p.lease}),
 		log:      p.Log,
 		loop:     p.loop,
@@ -244,7 +246,11 @@ func (c *costWriter) writeOne(ctx context.Context, change scaledown.Change) erro
 	if isFirstCost && c.firstCosts[pod.UID] >= maxCostLosses {
 		return errCostsAreRemoved
 	}
-	err := c.mover.ChangeCost(ctx, eviction.CostChange{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, From: pod.DeletionCost, To: change.Cost})
+	write := eviction.CostChange{Namespace: pod.Namespace, Pod: pod.Name, UID: pod.UID, From: pod.DeletionCost, To: change.Cost}
+	if !pod.Labels.Has(state.ReleasedLabel) {
+		write.SeenAt = c.view.cache.VersionOf(pod)
+	}
+	err := c.mover.ChangeCost(ctx, write)
 	switch {
 	case err != nil:
 		return err

@@ -153,6 +153,38 @@ func TestACostThatWasJustSetIsNotOverwritten(t *testing.T) {
 	})
 }
 
+func TestAPodThatTheWatchHasBroughtIsReadOnlyIfItHasChangedSince(t *testing.T) {
+	for name, test := range map[string]struct {
+		meanwhile func(*corev1.Pod)
+		costs     string
+		reads     int
+	}{
+		"no change":          {costs: fourRanks},
+		"another annotation": {meanwhile: func(pod *corev1.Pod) { pod.Annotations = map[string]string{"a": "b"} }, costs: fourRanks, reads: 1},
+		"somebody's cost":    {meanwhile: setCostTo5, costs: "- - - 5", reads: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, spreadOverTwoZones("web"), func(w *world) {
+				r := w.newRespread().start()
+				w.pass(time.Minute)
+				reads := func(request apitest.Request) bool {
+					return apitest.Is("get", "pods")(request) && request.Name == "web-3"
+				}
+				earlierReads := len(r.api.Requests(reads))
+				if test.meanwhile != nil {
+					r.api.BeforeFirst(writingCosts, func() { w.editPod("web-3", test.meanwhile) })
+				}
+				w.editPod("web-3", func(pod *corev1.Pod) { pod.Annotations = nil })
+				w.pass(time.Minute)
+				w.expectCosts(test.costs)
+				if got := len(r.api.Requests(reads)) - earlierReads; got != test.reads {
+					w.t.Errorf("it read the pod %d times, want %d", got, test.reads)
+				}
+			})
+		})
+	}
+}
+
 func TestAnOverwrittenCostStopsLaterProcessesToo(t *testing.T) {
 	inWorld(t, spreadOverTwoZones("web"), func(w *world) {
 		r := w.newRespread().start()

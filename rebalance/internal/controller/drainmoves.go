@@ -79,6 +79,7 @@ func (d *drainMoves) inFlight() []state.Move {
 func (d *drainMoves) makeRounds(ctx context.Context) {
 	for {
 		d.drainsDue.Clear()
+		d.drainsClusterChanged.Clear()
 		rest := minRest
 		err := d.round(ctx)
 		if err != nil {
@@ -92,17 +93,23 @@ func (d *drainMoves) makeRounds(ctx context.Context) {
 			return
 		}
 		if err == nil {
-			d.drainsDue.Await(ctx, time.Now().Add(d.longestWait()))
+			d.awaitChange(ctx)
 		}
 	}
 }
 
-// longestWait is how long the next round waits if nothing changes.
-func (d *drainMoves) longestWait() time.Duration {
-	if len(d.latest.HeldEvictions) > 0 {
-		return time.Second
+// awaitChange ignores the cluster while there is no drain. One begins in the journal.
+func (d *drainMoves) awaitChange(ctx context.Context) {
+	if len(d.latest.HeldEvictions) == 0 && len(d.engine.InFlight()) == 0 {
+		d.drainsDue.Await(ctx, time.Now().Add(d.Interval))
+		return
 	}
-	return d.Interval
+	select {
+	case <-d.drainsDue:
+	case <-d.drainsClusterChanged:
+	case <-time.After(time.Second):
+	case <-ctx.Done():
+	}
 }
 
 func (d *drainMoves) round(ctx context.Context) error {

@@ -36,7 +36,7 @@ func newLeader(leading context.Context, p *process) *leader {
 	l.drains = newDrainMoves(p, l.events)
 	l.requests = &requests{process: p, view: l.view, spacing: l.spacing}
 	l.publisher = &publisher{process: p, events: l.events, holdLog: newHoldLog(p.Log)}
-	l.costs = newCostWriter(p)
+	l.costs = newCostWriter(p, l.view)
 	return l
 }
 

@@ -63,9 +63,9 @@ type process struct {
 	serveWebhook func(ctx context.Context, address, certDir string, handler http.Handler, log *slog.Logger) error
 	// lastingCache is nil unless the webhook has this process follow the cluster while it stands by too.
 	lastingCache *live.Cache
-	// drainsDue and drainsJournalOutdated tell drainMoves of changes.
-	drainsDue             wakeup.Signal
-	drainsJournalOutdated atomic.Bool
+	// These tell drainMoves of changes: in the journal or its moves, and in the cluster.
+	drainsDue, drainsClusterChanged wakeup.Signal
+	drainsJournalOutdated           atomic.Bool
 }
 
 // Run works until ctx ends, or with Once until nothing is left to move. It returns
@@ -104,6 +104,7 @@ func newProcess(config *rest.Config, options Options) (*process, error) {
 	p.loop = newLoop(options, p.metrics)
 	p.serveWebhook = webhook.Serve
 	p.drainsDue = wakeup.New()
+	p.drainsClusterChanged = wakeup.New()
 	return p, nil
 }
 
@@ -145,7 +146,8 @@ func (p *process) work(ctx context.Context) error {
 	}
 	go p.journal.watch(ctx, func() {
 		p.drainsJournalOutdated.Store(true)
-		p.noteChange(live.Routine)
+		p.drainsDue.Raise()
+		p.loop.noteChange(live.Routine)
 	})
 	if p.hasWebhook() {
 		stopped, err := p.startWebhook(ctx)
@@ -163,10 +165,10 @@ func (p *process) work(ctx context.Context) error {
 
 func (p *process) leadsOnlyForItsRequest() bool { return p.sender != nil }
 
-// noteChange wakes the passes and the drain moves. Any goroutine may call it, and it never blocks.
+// noteChange tells the passes and the drain moves of a change in the cluster. Any goroutine may call it, and it never blocks.
 func (p *process) noteChange(urgency live.Urgency) {
 	p.loop.noteChange(urgency)
-	p.drainsDue.Raise()
+	p.drainsClusterChanged.Raise()
 }
 
 // followCluster returns a cache that is current until ctx ends, or longer.

@@ -53,8 +53,12 @@ func (p *process) startWebhook(ctx context.Context) (stopped <-chan struct{}, er
 		p.Log.Warn("the webhook will admit every eviction: to start the new pod first, respread needs the RBAC permission to patch pods")
 	}
 
+	changed := func(urgency live.Urgency) {
+		hook.NoteChange(urgency)
+		p.noteChange(urgency)
+	}
 	err = retry.Briefly(ctx, func() (err error) {
-		p.lastingCache, err = live.Watch(answering, p.client, p.Log, p.noteChange)
+		p.lastingCache, err = live.Watch(answering, p.client, p.Log, changed)
 		return err
 	})
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
@@ -22,7 +23,10 @@ import (
 // Basis is what an answer rests on, besides its workload and the topology of the nodes.
 type Basis struct {
 	// Namespace is true if it rests on the rest of its namespace, and on what all namespaces share, such as the nodes' taints.
+	// Of other workloads' pods, that covers only those with affinity terms, host ports or claims.
 	Namespace bool
+	// Selectors select the further pods of its namespace on which it rests.
+	Selectors []labels.Selector
 	// PodsOn is the nodes on whose pods it rests, or nil.
 	PodsOn nodeset.Indexes
 	// Until is when the passing of time may change it, or zero.
@@ -95,7 +99,13 @@ func (b Basis) isAffected(namespace string, changes cluster.Changes, now time.Ti
 		return true
 	case b.Namespace && (changes.EveryNamespace || changes.Namespaces.Has(namespace)):
 		return true
+	case slices.ContainsFunc(changes.Pods[namespace], b.selects):
+		return true
 	default:
 		return b.PodsOn != nil && slices.ContainsFunc(changes.Hosts, b.PodsOn.Has)
 	}
+}
+
+func (b Basis) selects(pod *cluster.Pod) bool {
+	return slices.ContainsFunc(b.Selectors, func(selector labels.Selector) bool { return selector.Matches(pod.Labels.Set) })
 }

@@ -7,8 +7,10 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
@@ -17,7 +19,7 @@ import (
 )
 
 // Each workload's answer rests on what its name says.
-const itself, namespace, podsOnN2, aMinute = "itself", "namespace", "pods-on-n2", "a-minute"
+const itself, namespace, podsOnN2, strangers, aMinute = "itself", "namespace", "pods-on-n2", "strangers", "a-minute"
 
 func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 	podIn := func(namespace, node string, edits ...clustertest.Edit) *corev1.Pod {
@@ -30,10 +32,12 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 	}
 	unready := clustertest.New("").Deployment(itself, "n1").Pods[0]
 	unready.Status.Conditions = nil
+	withClaim := podIn(metav1.NamespaceSystem, "n3")
+	clustertest.New("").Claim(withClaim, "data")
 	cordoned := clustertest.New("n3").Nodes["n3"]
 	cordoned.Spec.Unschedulable = true
 
-	all := []string{aMinute, itself, namespace, podsOnN2}
+	all := []string{aMinute, itself, namespace, podsOnN2, strangers}
 	for name, test := range map[string]struct {
 		put   cluster.Object
 		later time.Duration
@@ -43,14 +47,17 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 		"a pod elsewhere":                  {put: podIn("other", "n3")},
 		"a Lease of no pod":                {put: leaseOf("a-node")},
 		"a pod on that node":               {put: podIn("other", "n2"), void: []string{podsOnN2}},
-		"a pod in the namespace":           {put: podIn(metav1.NamespaceSystem, "n3"), void: []string{namespace}},
-		"a pod that avoids all namespaces": {put: podIn("other", "n3", avoidsEverywhere("web")), void: []string{namespace}},
-		"a shared kind":                    {put: &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}}, void: []string{namespace}},
-		"its own pod":                      {put: unready, void: []string{itself, namespace}},
+		"a pod in the namespace":           {put: podIn(metav1.NamespaceSystem, "n3"), void: []string{strangers}},
+		"a pod there that avoids others":   {put: podIn(metav1.NamespaceSystem, "n3", clustertest.Avoids("web", corev1.LabelHostname)), void: []string{namespace, strangers}},
+		"a pod there with a claim":         {put: withClaim, void: []string{namespace, strangers}},
+		"a budget there":                   {put: &policyv1.PodDisruptionBudget{ObjectMeta: clustertest.Meta("web")}, void: []string{namespace, strangers}},
+		"a pod that avoids all namespaces": {put: podIn("other", "n3", avoidsEverywhere("web")), void: []string{namespace, strangers}},
+		"a shared kind":                    {put: &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}}, void: []string{namespace, strangers}},
+		"its own pod":                      {put: unready, void: []string{itself}},
 		"its pod leads":                    {put: leaseOf(itself + "-0_4711"), void: []string{itself}},
 		"the time is up":                   {later: time.Minute, void: []string{aMinute}},
 		"the clock goes back":              {later: -time.Second, void: all},
-		"a cordon":                         {put: cordoned, void: []string{namespace}},
+		"a cordon":                         {put: cordoned, void: []string{namespace, strangers}},
 		"a new node":                       {put: clustertest.New("n4").Nodes["n4"], void: all},
 	} {
 		c := clustertest.New("n1 n2 n3")
@@ -59,11 +66,15 @@ func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 		}
 		store := c.Store()
 		store.MarkRead(cluster.Leases)
+		store.MarkRead(cluster.Budgets)
 		store.MarkRead(cluster.PriorityClasses)
 		before := store.Snapshot()
 		n2 := scheduling.New(before).NodesWhere(func(host *cluster.Host) bool { return host.Name == "n2" })
 		bases := map[string]kept.Basis{
-			namespace: {Namespace: true}, podsOnN2: {PodsOn: n2.Indexes()}, aMinute: {Until: clustertest.Now.Add(time.Minute)},
+			namespace: {Namespace: true},
+			podsOnN2:  {PodsOn: n2.Indexes()},
+			strangers: {Namespace: true, Selectors: []labels.Selector{labels.Set{"app": "stranger"}.AsSelector()}},
+			aMinute:   {Until: clustertest.Now.Add(time.Minute)},
 		}
 		var answers kept.Answers[string]
 		answers.MoveTo(before, clustertest.Now)

@@ -25,6 +25,9 @@ func TestAfterEachRandomChangeTheKeptPlanEqualsAFreshOne(t *testing.T) {
 			where := fmt.Sprintf("cluster %d, change %d (%s)", seed, step, w.change())
 			snapshot = w.store.SnapshotAfter(snapshot)
 			keptInput, freshInput := w.input(snapshot), w.input(w.store.Snapshot())
+			if !reflect.DeepEqual(keptInput.Cluster.Workloads, freshInput.Cluster.Workloads) {
+				t.Fatalf("%s: the workloads differ from those of a new index", where)
+			}
 
 			pass, freshPass := plans.Next(keptInput), planner.Next(freshInput)
 			if !reflect.DeepEqual(pass, freshPass) {

@@ -37,6 +37,8 @@ type world struct {
 	journal            state.Journal
 	stuckTaints        []string
 	now                time.Time
+
+	neighboursShareANamespace bool
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.IntN(len(choices))] }
@@ -55,18 +57,23 @@ func newWorld(seed uint64) *world {
 }
 
 // addNeighbours adds workloads that the pods of others keep where they are, and such pods. In some
-// clusters one of the two sides has an anti-affinity to the other, whatever namespace that is in.
+// clusters one of the two sides has an anti-affinity to the other: in their one namespace, or in any.
 func (w *world) addNeighbours(c *clustertest.Cluster) {
-	avoider := pick(w, "pinned", "neighbour", "neither")
+	avoider := pick(w, "pinned", "neighbour", "pinned", "neighbour", "neither")
+	avoids := avoidsEverywhere
+	w.neighboursShareANamespace = w.IntN(2) == 0
+	if w.neighboursShareANamespace {
+		avoids = func(name string) clustertest.Edit { return clustertest.Avoids(name, corev1.LabelTopologyZone) }
+	}
 	for i := range 3 {
 		home, other := pick(w, w.nodes...), pick(w, w.nodes...)
 		name, neighbour := fmt.Sprint("pinned", i), fmt.Sprint("neighbour", i)
 		var ownRules, neighboursRules []clustertest.Edit
 		switch avoider {
 		case "pinned":
-			ownRules = append(ownRules, avoidsEverywhere(neighbour))
+			ownRules = append(ownRules, avoids(neighbour))
 		case "neighbour":
-			neighboursRules = append(neighboursRules, avoidsEverywhere(name))
+			neighboursRules = append(neighboursRules, avoids(name))
 		}
 		ownRules = append(ownRules, clustertest.Requests("cpu=1"), keepsTo(home, other))
 		c.Budget(name, c.Deployment(name, home+" "+home, ownRules...), 1)
@@ -115,6 +122,9 @@ func (w *world) shareOutNamespaces(objects []cluster.Object) {
 			continue
 		}
 		workload, _, _ := strings.Cut(object.GetName(), "-")
+		if w.neighboursShareANamespace {
+			workload = strings.Replace(workload, "neighbour", "pinned", 1)
+		}
 		if homes[workload] == "" {
 			homes[workload] = pick(w, namespaces...)
 		}

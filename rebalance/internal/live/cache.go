@@ -17,6 +17,9 @@ import (
 // ErrBehind means that a watch is down, so that the cache may have missed changes.
 var ErrBehind = errors.New("the view of the cluster is out of date")
 
+// mostPodVersions is enough for a few minutes of a busy cluster's changes.
+const mostPodVersions = 7000
+
 // Urgency says how soon a change should be looked at.
 type Urgency int
 
@@ -40,6 +43,8 @@ type Cache struct {
 	heartbeat heartbeat
 	// lastPodChange is the resource version of the latest change to a pod that a watch has brought, or "".
 	lastPodChange string
+	// podVersions has the resource versions of the pods that have changed lately. They are not worth their room in every record.
+	podVersions map[cluster.Key]string
 
 	// indexing guards latest. It is a lock of its own, so that the watches go on while a snapshot is made.
 	indexing sync.Mutex
@@ -60,7 +65,14 @@ func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(Ur
 	if err := first.readAll(ctx); err != nil {
 		return nil, err
 	}
-	c := &Cache{client: client, log: log, changed: changed, store: first.store, watches: map[*cluster.Kind]*watchStatus{}}
+	c := &Cache{
+		client:      client,
+		log:         log,
+		changed:     changed,
+		store:       first.store,
+		watches:     map[*cluster.Kind]*watchStatus{},
+		podVersions: map[cluster.Key]string{},
+	}
 	c.heartbeat.note(first.versions[cluster.Leases])
 	for kind := range first.versions {
 		c.watches[kind] = &watchStatus{}
@@ -113,6 +125,16 @@ func (c *Cache) Pod(key cluster.Key) *cluster.Pod {
 	return c.store.Pod(key)
 }
 
+// VersionOf returns a resource version at which a pod was just as its record says, or "" if none is known.
+func (c *Cache) VersionOf(pod *cluster.Pod) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.store.Pod(pod.Key) != pod {
+		return ""
+	}
+	return c.podVersions[pod.Key]
+}
+
 // Node is Pod for a node.
 func (c *Cache) Node(name string) *cluster.Node {
 	c.mu.Lock()
@@ -154,13 +176,13 @@ func (c *Cache) checkWatches() error {
 func (c *Cache) apply(ctx context.Context, kind *cluster.Kind, event watch.EventType, object cluster.Object) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	key := cluster.KeyOf(object)
 	switch kind {
 	case cluster.Leases:
 		c.heartbeat.note(object.GetResourceVersion())
 	case cluster.Pods:
-		c.lastPodChange = object.GetResourceVersion()
+		c.notePodVersion(key, object.GetResourceVersion())
 	}
-	key := cluster.KeyOf(object)
 	var changed bool
 	if event == watch.Deleted {
 		changed = c.store.Delete(kind, key)
@@ -171,6 +193,15 @@ func (c *Cache) apply(ctx context.Context, kind *cluster.Kind, event watch.Event
 	if changed {
 		c.changed(c.urgencyOf(kind, key))
 	}
+}
+
+// notePodVersion needs the lock.
+func (c *Cache) notePodVersion(key cluster.Key, version string) {
+	if len(c.podVersions) == mostPodVersions {
+		clear(c.podVersions)
+	}
+	c.podVersions[key] = version
+	c.lastPodChange = version
 }
 
 // urgencyOf needs the lock.
@@ -201,6 +232,7 @@ func (c *Cache) replace(ctx context.Context, kind *cluster.Kind, listed *cluster
 	case cluster.Pods:
 		// After etcd was restored, the API server may never reach the old version again.
 		c.lastPodChange = ""
+		clear(c.podVersions)
 	}
 }
 

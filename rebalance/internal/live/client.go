@@ -19,13 +19,18 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
-// openTimeout bounds a small request, and the opening of a watch.
-const openTimeout = 10 * time.Second
+const (
+	// openTimeout bounds a small request, and the opening of a watch.
+	openTimeout = 10 * time.Second
+	// listPause and watchPause are how long a list's objects and a watch's changes may gather before they are read.
+	listPause  = 2 * time.Millisecond
+	watchPause = 40 * time.Millisecond
+)
 
 // Client is the typed client, and reads any kind into a store.
 type Client struct {
 	kubernetes.Interface
-	lists rest.Interface
+	lists, watches rest.Interface
 }
 
 // Connect returns a client whose rate suits a first list of a large cluster.
@@ -41,15 +46,20 @@ func Connect(config *rest.Config) (Client, error) {
 	}
 	// HTTP/2 answers every 16 KB of a list with a write of its own, and buffers
 	// megabytes. Watches keep it: they share one connection, which it checks.
+	listConfig, watchConfig := config, config
 	if config.Transport == nil {
-		config.NextProtos = []string{"http/1.1"}
-		config.Dial = dialGathering(config.Dial, listGathering)
+		listConfig, watchConfig = gathering(config, listPause), gathering(config, watchPause)
+		listConfig.NextProtos = []string{"http/1.1"}
 	}
-	lists, err := corev1client.NewForConfig(config)
+	lists, err := corev1client.NewForConfig(listConfig)
 	if err != nil {
 		return Client{}, fmt.Errorf("make a client: %w", err)
 	}
-	return Client{Interface: typed, lists: lists.RESTClient()}, nil
+	watches, err := corev1client.NewForConfig(watchConfig)
+	if err != nil {
+		return Client{}, fmt.Errorf("make a client: %w", err)
+	}
+	return Client{Interface: typed, lists: lists.RESTClient(), watches: watches.RESTClient()}, nil
 }
 
 func (c Client) get(ctx context.Context, path string) rest.Result {

@@ -24,6 +24,8 @@ const (
 	briefWatch = time.Minute
 	// longestDelay is the longest wait after a failure.
 	longestDelay = 5 * time.Second
+	// watchBuffer holds several changes, since HTTP/2 answers each read with a write.
+	watchBuffer = 64 << 10
 )
 
 // follower keeps one kind in a Cache current, with one watch after another. Each has its own goroutine.
@@ -118,7 +120,7 @@ func (f *follower) watch(ctx context.Context) error {
 	f.cache.setDown(f.kind, nil)
 	f.tried()
 
-	events := &eventReader{kind: f.kind, body: bufio.NewReader(body)}
+	events := &eventReader{kind: f.kind, body: bufio.NewReaderSize(body, watchBuffer)}
 	for {
 		event, object, err := events.next()
 		if err != nil {
@@ -138,5 +140,5 @@ func (f *follower) open(ctx context.Context, life time.Duration) (io.ReadCloser,
 		return nil, err
 	}
 	options := metav1.ListOptions{Watch: true, ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(life.Seconds()))}
-	return everything(f.kind).request(client.CoreV1().RESTClient(), api, options).Stream(ctx)
+	return everything(f.kind).request(client.watches, api, options).Stream(ctx)
 }

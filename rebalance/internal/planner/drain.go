@@ -60,22 +60,18 @@ type DrainStep struct {
 }
 
 // Drain plans the moves of many pods on one simulated cluster, so that each finds the room that the others have left.
-type Drain struct{ planner *planner }
+type Drain struct {
+	planner  *planner
+	cordoned []*cluster.Host
+}
 
 // NewDrain takes the named nodes as cordoned, whether or not they are yet. It keeps room for
 // the moves in flight, and plans no other move of their workloads.
 func NewDrain(in Input, nodes []string, inFlight []state.Move) *Drain {
-	var hosts []*cluster.Host
-	for _, name := range nodes {
-		if host := in.Cluster.Host(name); host != nil {
-			hosts = append(hosts, host)
-		}
+	d := NewDrainOn(in, in.simulatedCluster())
+	for _, node := range nodes {
+		d.Cordon(node)
 	}
-	simulated := in.simulatedCluster()
-	if len(hosts) > 0 {
-		simulated.Cordon(hosts)
-	}
-	d := NewDrainOn(in, simulated)
 	for _, move := range inFlight {
 		d.planner.allowFor(move)
 	}
@@ -88,8 +84,23 @@ func NewDrainOn(in Input, simulated *scheduling.Cluster) *Drain {
 	in.Policy.Settle = 0
 	p := newPlannerOn(in, simulated)
 	p.underWay = newUnderWay()
-	return &Drain{p}
+	return &Drain{planner: p}
 }
+
+// Cordon adds a node to those that NewDrain was given.
+func (d *Drain) Cordon(node string) {
+	p := d.planner
+	host := p.Cluster.Host(node)
+	if host == nil || p.cluster.Closed(host) {
+		return
+	}
+	d.cordoned = append(d.cordoned, host)
+	p.cluster.Cordon(d.cordoned)
+	p.judgeNode(host)
+}
+
+// SkipRanking is for a caller that asks whether pods can move, and not where to. Of many wanted nodes, a pod then gets the first.
+func (d *Drain) SkipRanking() { d.planner.skipsRanking = true }
 
 // Plan decides on one pod of the snapshot. If the pod is to go, later calls take its move as in flight.
 func (d *Drain) Plan(pod *cluster.Pod) DrainStep { return d.plan(pod, (*candidate).order) }

@@ -26,21 +26,34 @@ func (p *planner) judgeNodes() {
 	p.health = make([]reason.Why, len(p.Cluster.Hosts))
 	p.unhealthy = p.cluster.NoNodes()
 	p.byHealth = map[reason.Code]nodeset.Set{}
-	for _, host := range p.Cluster.Hosts {
-		fault := p.faultOf(host)
-		if fault == nil {
-			continue
-		}
-		why := fault.Why()
-		p.health[host.Index] = why
-		p.unhealthy.Add(host)
-		if _, known := p.byHealth[why.Code]; !known {
-			p.byHealth[why.Code] = p.cluster.NoNodes()
-		}
-		p.byHealth[why.Code].Add(host)
-	}
+	p.inService = p.cluster.NoNodes()
 	p.spot = p.cluster.NodesWhere(func(host *cluster.Host) bool { return host.Spot != "" })
-	p.inService = p.cluster.NodesWhere(func(host *cluster.Host) bool { return host.InService() && !p.cluster.Closed(host) })
+	for _, host := range p.Cluster.Hosts {
+		p.judgeNode(host)
+	}
+}
+
+// judgeNode may be called again for a node that has been closed since.
+func (p *planner) judgeNode(host *cluster.Host) {
+	if host.InService() && !p.cluster.Closed(host) {
+		p.inService.Add(host)
+	} else {
+		p.inService.Delete(host)
+	}
+	fault := p.faultOf(host)
+	if fault == nil {
+		return
+	}
+	if earlier := p.health[host.Index]; earlier.Blocks() {
+		p.byHealth[earlier.Code].Delete(host)
+	}
+	why := fault.Why()
+	p.health[host.Index] = why
+	p.unhealthy.Add(host)
+	if _, known := p.byHealth[why.Code]; !known {
+		p.byHealth[why.Code] = p.cluster.NoNodes()
+	}
+	p.byHealth[why.Code].Add(host)
 }
 
 // faultOf says why a node is no target, whatever a pod tolerates.

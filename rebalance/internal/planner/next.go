@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/kept"
@@ -59,6 +61,7 @@ func (p *planner) next(findings *kept.Answers[finding]) Pass {
 	p.forgetTargetsOutOfService()
 	pass.FailedStarts = p.reviseFailedStarts()
 	pass.Wake = p.wake
+	p.cluster.OnSelect = func(selector labels.Selector) { p.selectors = append(p.selectors, selector) }
 
 	var troubles []*trouble
 	var first *candidate
@@ -97,9 +100,10 @@ func (p *planner) findingOn(w *cluster.Workload, findings *kept.Answers[finding]
 		return f, nil
 	}
 
-	// While the app is judged, these two collect what the finding rests on.
+	// While the app is judged, these collect what the finding rests on.
 	p.wake = time.Time{}
 	p.searched.Clear()
+	p.selectors = nil
 
 	f := finding{critical: p.countCritical(w)}
 	var d decision
@@ -121,7 +125,7 @@ func (p *planner) findingOn(w *cluster.Workload, findings *kept.Answers[finding]
 
 // basisOf is for the finding that was just made.
 func (p *planner) basisOf(f finding) kept.Basis {
-	basis := kept.Basis{Namespace: f.trouble != nil, Until: f.wake}
+	basis := kept.Basis{Namespace: f.trouble != nil, Selectors: p.selectors, Until: f.wake}
 	if !p.searched.Empty() {
 		basis.PodsOn = p.searched.Indexes()
 	}

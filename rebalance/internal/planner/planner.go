@@ -9,6 +9,8 @@ package planner
 import (
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/respread/respread/rebalance/internal/compare"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
 	"github.com/respread/respread/rebalance/internal/scheduling"
@@ -32,10 +34,14 @@ type planner struct {
 	// searchFrom is the index of the node at which a search for targets starts. A simulation
 	// advances it, so that on a large cluster its moves do not all go to the same few nodes.
 	searchFrom int
+	// skipsRanking is true if it does not matter which of many wanted nodes a pod gets.
+	skipsRanking bool
 	// wake is the earliest time at which a hold ends by itself.
 	wake time.Time
 	// searched is the nodes whose pods the searches for targets have depended on.
 	searched nodeset.Set
+	// selectors are those by which the rules have looked for pods. Only a pass collects them.
+	selectors []labels.Selector
 	// sieve is one layout that is counted anew for each workload, since most turn out to be spread.
 	sieve *topology.Layout
 }

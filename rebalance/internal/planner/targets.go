@@ -73,7 +73,11 @@ func (c *candidate) search() {
 			break
 		}
 	}
-	if found {
+	switch {
+	case !found:
+	case p.skipsRanking && wanted.Len() > smallCluster:
+		c.targets = []*cluster.Host{wanted.First()}
+	default:
 		c.targets = c.checks[0].Scores(wanted).Best(wanted, maxListedTargets)
 	}
 }

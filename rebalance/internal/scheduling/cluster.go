@@ -8,6 +8,7 @@ package scheduling
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
@@ -22,6 +23,8 @@ type Cluster struct {
 	// NoShortcuts turns off the short cuts that rest on nodes or replicas being alike,
 	// so that tests can compare. Set it before any use.
 	NoShortcuts bool
+	// OnSelect, unless nil, is told each selector by which a rule looks for pods.
+	OnSelect func(labels.Selector)
 
 	// changed holds copies of the hosts that a move has touched.
 	changed    []*cluster.Host

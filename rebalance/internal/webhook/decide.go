@@ -91,18 +91,19 @@ func (s situation) holdUntil(end time.Time) answer {
 	return answer{holds: true, why: fmt.Sprintf(message, s.pod.Name, end.Sub(s.Now).Round(time.Second))}
 }
 
-// forecast says which pods of one snapshot can surge. Those of a node share a plan, so that room is counted for them all.
+// forecast says which pods of one snapshot can surge. They share a plan, so that room is counted for them all.
 type forecast struct {
-	in     planner.Input
-	drains map[string]*planner.Drain
-	// surging has the workloads with a surge in flight, or in one of the plans.
+	in planner.Input
+	// drain is nil until it is needed.
+	drain *planner.Drain
+	// surging has the workloads with a surge in flight, or in the plan.
 	surging map[state.Workload]bool
 	// answers keeps a second question about a pod from booking its room twice.
 	answers map[*cluster.Pod]string
 }
 
 func newForecast(in planner.Input) *forecast {
-	f := &forecast{in: in, drains: map[string]*planner.Drain{}, surging: map[state.Workload]bool{}, answers: map[*cluster.Pod]string{}}
+	f := &forecast{in: in, surging: map[state.Workload]bool{}, answers: map[*cluster.Pod]string{}}
 	for _, move := range in.Journal.MovesInFlight() {
 		if move.Strategy == state.Surge {
 			f.surging[move.Workload] = true
@@ -122,10 +123,12 @@ func (f *forecast) whyNoSurge(pod *cluster.Pod) string {
 }
 
 func (f *forecast) plan(pod *cluster.Pod) (whyNoSurge string) {
-	if f.drains[pod.Node] == nil {
-		f.drains[pod.Node] = planner.NewDrain(f.in, []string{pod.Node}, f.in.Journal.MovesInFlight())
+	if f.drain == nil {
+		f.drain = planner.NewDrain(f.in, nil, f.in.Journal.MovesInFlight())
+		f.drain.SkipRanking()
 	}
-	step := f.drains[pod.Node].Foresee(pod)
+	f.drain.Cordon(pod.Node)
+	step := f.drain.Foresee(pod)
 	switch {
 	case step.Action == planner.DrainMove && step.Order.Strategy == state.Surge:
 		f.surging[step.Workload] = true

@@ -208,6 +208,26 @@ func TestEvictionsThatComeTogether(t *testing.T) {
 			},
 			asked: "a-0 a-0 b-0", held: "a-0 a-0",
 		},
+		"two nodes do not both get the room for one": {
+			build: func(c *clustertest.Cluster) {
+				c.Node("n3", "").Spec.Unschedulable = true
+				c.Deployment("a", "n1", large)
+				c.Deployment("b", "n3", large)
+				c.Deployment("small", "n3")
+			},
+			asked: "a-0 b-0 small-0", held: "a-0 small-0",
+		},
+		"a large cluster has room for one pod on each node": {
+			build: func(c *clustertest.Cluster) {
+				for i := range 150 {
+					c.Node("spare"+strconv.Itoa(i), "")
+				}
+				c.Deployment("a", "n1", large)
+				c.Deployment("b", "n1", large)
+				c.Deployment("huge", "n1", clustertest.Requests("cpu=5"))
+			},
+			asked: "a-0 b-0 huge-0", held: "a-0 b-0",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := drainOfN1()

@@ -15,6 +15,8 @@ const (
 	snapshotLife = 100 * time.Millisecond
 	// catchUpPeriod is how often a snapshot is taken unasked, so that few changes are left to index when one is needed.
 	catchUpPeriod = 10 * time.Second
+	// shortestCatchUp is the same while nodes keep changing.
+	shortestCatchUp = time.Second
 )
 
 // view takes snapshots in a goroutine of its own, so that no answer need wait for one longer than it can afford.
@@ -50,6 +52,13 @@ func (v *view) keepCurrent(ctx context.Context) {
 		v.needed.Await(ctx, time.Now().Add(catchUpPeriod))
 		// While a watch is down the last snapshot serves.
 		_ = v.takeSnapshot()
+	}
+}
+
+// catchUp never blocks.
+func (v *view) catchUp() {
+	if latest := v.latest.Load(); latest != nil && time.Since(latest.takenAt) > shortestCatchUp {
+		v.needed.Raise()
 	}
 }
 

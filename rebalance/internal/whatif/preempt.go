@@ -34,15 +34,17 @@ func (s *simulation) preemptFor(d *displacedPod) *cluster.Host {
 func (s *simulation) cheapestPreemption(check *scheduling.Check) (best *cluster.Host, victims []*cluster.Pod) {
 	const mostCandidates = 10
 	candidates := 0
-	for tried := 0; tried < len(s.in.Cluster.Hosts) && candidates < mostCandidates; tried++ {
-		host := s.nextHost()
+	for host := range s.search(check.PreemptionCandidates(s.cluster.AllNodes())) {
 		if !s.isUp(host) || !check.Preempting(host).Fits() {
 			continue
 		}
-		candidates++
 		pods := check.Preempted(host)
 		if best == nil || cheaper(pods, victims) {
 			best, victims = host, pods
+		}
+		candidates++
+		if candidates == mostCandidates {
+			break
 		}
 	}
 	return best, victims

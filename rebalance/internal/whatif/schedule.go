@@ -2,10 +2,13 @@ package whatif
 
 import (
 	"cmp"
+	"iter"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
 	"github.com/respread/respread/rebalance/reason"
 )
 
@@ -133,27 +136,45 @@ func (s *simulation) sampleFitting(check *scheduling.Check) []*cluster.Host {
 	}
 	s.effort += checkEffort
 	fitting := make([]*cluster.Host, 0, min(sample, nodes))
-	start := (s.cursor + 1) % nodes
-	for host := range check.MayFit().From(start) {
+	for host := range s.search(check.MayFit()) {
 		if s.isUp(host) && check.Node(host).Fits() {
 			fitting = append(fitting, host)
 		}
 		if len(fitting) == sample {
-			s.cursor = host.Index
-			s.effort += (host.Index-start+nodes)%nodes + 1
-			return fitting
+			break
 		}
 	}
-	s.effort += nodes
 	return fitting
 }
 
-// nextHost goes round the nodes, as the scheduler does from one search to the next.
-func (s *simulation) nextHost() *cluster.Host {
-	hosts := s.in.Cluster.Hosts
-	s.cursor = (s.cursor + 1) % len(hosts)
-	s.effort++
-	return hosts[s.cursor]
+// search goes round some of the nodes once, from where the last search has stopped, as the scheduler does.
+func (s *simulation) search(nodes nodeset.Set) iter.Seq[*cluster.Host] {
+	all := len(s.searchOrder)
+	// Most of a large cluster need not be walked for a few of its nodes.
+	if all > fullSample && nodes.Len() < fullSample {
+		s.effort += all
+		return nodes.From(s.cursor)
+	}
+	return func(yield func(*cluster.Host) bool) {
+		for range all {
+			s.cursor = (s.cursor + 1) % all
+			s.effort++
+			host := s.searchOrder[s.cursor]
+			if nodes.Has(host) && !yield(host) {
+				return
+			}
+		}
+	}
+}
+
+// searchOrder is the order in which a search tries the nodes. In a large cluster it stops early, and in the
+// order of names it would only ever find the nodes that are drained next. The scheduler looks at many more.
+func searchOrder(hosts []*cluster.Host) []*cluster.Host {
+	order := slices.Clone(hosts)
+	if len(order) > fullSample {
+		rand.New(rand.NewPCG(0, 0)).Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+	}
+	return order
 }
 
 // likeliest returns the node with the highest of the default scheduler's scores.

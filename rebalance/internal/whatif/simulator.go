@@ -28,11 +28,12 @@ type simulator struct {
 	startup        startup
 	controlPlane   cluster.ControlPlane
 	lowestPriority int32
+	searchOrder    []*cluster.Host
 
 	// earlier is what the drains before this one have used up for good.
 	earlier       usage
 	followsADrain bool
-	// replacements saves the work that the replacements of siblings have in common.
+	// replacements saves the work that the replacements of siblings have in common, for one set of nodes.
 	replacements map[siblings]*scheduling.Replacement
 }
 
@@ -77,6 +78,7 @@ func newSimulator(in planner.Input, q Question) *simulator {
 		onlyPods:     q.Pods,
 		lacksPods:    in.Cluster.LacksPods(),
 		controlPlane: in.Cluster.ControlPlane(),
+		searchOrder:  searchOrder(in.Cluster.Hosts),
 		earlier:      newUsage(),
 		replacements: map[siblings]*scheduling.Replacement{},
 	}

@@ -64,6 +64,7 @@ func (s *simulator) forecastEach(hosts []*cluster.Host, kind string) *Forecast {
 // forecast is the answer for one set of nodes. After a drain the pods stay where it has put them, and the nodes are open again.
 func (s *simulator) forecast(hosts []*cluster.Host) *Forecast {
 	defer s.cluster.Reopen()
+	defer clear(s.replacements)
 	start := s.cluster.Checkpoint()
 	likely := s.simulate(hosts, course{})
 	forecast := likely.report()
