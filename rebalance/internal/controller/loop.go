@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,6 +27,8 @@ const (
 	longestRetryDelay = 1600 * time.Millisecond
 	// oncePatience is how long the passes of a run with Once may fail in a row.
 	oncePatience = 3 * retry.Patience
+	// evictionBurst is how long after a cordon a drain has sent its evictions.
+	evictionBurst = time.Second
 )
 
 // nextPass says when the next pass starts. Its three times apply one after the other.
@@ -36,6 +39,8 @@ type nextPass struct {
 	urgentOnlyUntil time.Time
 	// deadline starts the pass if nothing changes. If it is zero, Options.Interval does.
 	deadline time.Time
+	// givesWay has the pass start late if evictions are expected just then.
+	givesWay bool
 	// nothingToDo ends a run with Once.
 	nothingToDo bool
 }
@@ -63,6 +68,8 @@ type loop struct {
 	metrics  *metrics.Metrics
 	// anyChange and urgentChange are raised by the watches' goroutines.
 	anyChange, urgentChange wakeup.Signal
+	// evictionsUntil is nil until the webhook expects any.
+	evictionsUntil atomic.Pointer[time.Time]
 }
 
 func newLoop(options Options, metrics *metrics.Metrics) *loop {
@@ -79,10 +86,13 @@ func newLoop(options Options, metrics *metrics.Metrics) *loop {
 // noteChange says that there may be something new to do. Any goroutine may call it, and it never blocks.
 func (l *loop) noteChange(urgency live.Urgency) {
 	l.anyChange.Raise()
-	if urgency == live.Urgent {
+	if urgency != live.Routine {
 		l.urgentChange.Raise()
 	}
 }
+
+// expectEvictions leaves the processor to the webhook for a moment. A cordon has the next pass judge every held workload again.
+func (l *loop) expectEvictions() { l.evictionsUntil.Store(new(time.Now().Add(evictionBurst))) }
 
 // awaitChange is for a standby, which makes no passes. It reports false if ctx ended first.
 func (l *loop) awaitChange(ctx context.Context) bool {
@@ -129,10 +139,12 @@ func (l *loop) await(ctx context.Context, next nextPass) {
 	rest := next.rest
 	next = next.noLaterThan(time.Now().Add(l.interval))
 	retry.Sleep(ctx, rest)
-	if l.urgentChange.Await(ctx, next.urgentOnlyUntil) {
-		return
+	if !l.urgentChange.Await(ctx, next.urgentOnlyUntil) {
+		l.anyChange.Await(ctx, next.deadline)
 	}
-	l.anyChange.Await(ctx, next.deadline)
+	if until := l.evictionsUntil.Load(); until != nil && next.givesWay {
+		retry.Sleep(ctx, time.Until(*until))
+	}
 }
 
 // failedPasses is a run of passes that all failed. Its zero value is an empty one.

@@ -28,6 +28,28 @@ func TestTheLoopWaitsInProportionToItsWork(t *testing.T) {
 	}
 }
 
+func TestOnlyAPassThatHasNoMoveGivesWayToEvictions(t *testing.T) {
+	for name, test := range map[string]struct {
+		next func() nextPass
+		want time.Duration
+	}{
+		"no move":     {func() nextPass { return paceAfter(0, 0) }, evictionBurst},
+		"a move step": {func() nextPass { return passAfter(minRest) }, minRest},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			l, began := newLoop(Options{Interval: time.Minute}, metrics.New()), time.Now()
+			l.expectEvictions()
+			l.noteChange(live.Cordon)
+			// More cordons must not put the pass off for ever.
+			defer time.AfterFunc(evictionBurst/2, l.expectEvictions).Stop()
+			l.await(t.Context(), test.next())
+			if got := time.Since(began); got != test.want {
+				t.Errorf("%s: the next pass came after %s, want %s", name, got, test.want)
+			}
+		})
+	}
+}
+
 func TestRoutineChangesGatherAndUrgentOnesDoNot(t *testing.T) {
 	const rest, gathering, interval = time.Second, 5 * time.Second, time.Minute
 	for name, test := range map[string]struct {

@@ -22,7 +22,7 @@ const (
 // paceAfter says when a change may start the next pass. The computing is a part of the looking.
 func paceAfter(looking, computing time.Duration) nextPass {
 	gather := min(max(gatherRatio*computing, minGather), longestWait)
-	return nextPass{rest: restAfter(looking), urgentOnlyUntil: time.Now().Add(gather)}
+	return nextPass{rest: restAfter(looking), urgentOnlyUntil: time.Now().Add(gather), givesWay: true}
 }
 
 func restAfter(looking time.Duration) time.Duration {

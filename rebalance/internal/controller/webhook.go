@@ -54,7 +54,10 @@ func (p *process) startWebhook(ctx context.Context) (stopped <-chan struct{}, er
 	}
 
 	changed := func(urgency live.Urgency) {
-		hook.NoteChange(urgency)
+		if urgency == live.Cordon {
+			hook.ExpectEvictions()
+			p.loop.expectEvictions()
+		}
 		p.noteChange(urgency)
 	}
 	err = retry.Briefly(ctx, func() (err error) {

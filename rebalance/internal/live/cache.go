@@ -28,6 +28,8 @@ const (
 	Routine Urgency = iota
 	// Urgent changes are of a rare kind that can make many moves possible, or have a pod wait for respread.
 	Urgent
+	// Cordon is an urgent change to a node that is cordoned or departing. Evictions may follow at once.
+	Cordon
 )
 
 // Cache is a store that follows the cluster, and knows when it does not. It is safe for concurrent use.
@@ -207,7 +209,12 @@ func (c *Cache) notePodVersion(key cluster.Key, version string) {
 // urgencyOf needs the lock.
 func (c *Cache) urgencyOf(kind *cluster.Kind, key cluster.Key) Urgency {
 	switch kind {
-	case cluster.Nodes, cluster.CSINodes:
+	case cluster.Nodes:
+		if node := c.store.Node(key.Name); node != nil && (node.Cordoned || node.Removal != "") {
+			return Cordon
+		}
+		return Urgent
+	case cluster.CSINodes:
 		return Urgent
 	case cluster.Pods:
 		if pod := c.store.Pod(key); pod != nil && pod.Gated {

@@ -15,7 +15,7 @@ const (
 	snapshotLife = 100 * time.Millisecond
 	// catchUpPeriod is how often a snapshot is taken unasked, so that few changes are left to index when one is needed.
 	catchUpPeriod = 10 * time.Second
-	// shortestCatchUp is the same while nodes keep changing.
+	// shortestCatchUp is the same while nodes keep being cordoned.
 	shortestCatchUp = time.Second
 )
 

@@ -77,12 +77,8 @@ func (w *Webhook) Follow(ctx context.Context, cache *live.Cache) error {
 	return nil
 }
 
-// NoteChange gets the webhook ready for the evictions that follow a cordon. It never blocks.
-func (w *Webhook) NoteChange(urgency live.Urgency) {
-	if urgency == live.Urgent {
-		w.view.catchUp()
-	}
-}
+// ExpectEvictions has a snapshot taken ahead of them. It never blocks.
+func (w *Webhook) ExpectEvictions() { w.view.catchUp() }
 
 // answer decides within answerTime, and passes a newly held eviction on to the leader.
 func (w *Webhook) answer(ctx context.Context, key cluster.Key) answer {
