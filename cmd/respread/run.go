@@ -99,14 +99,14 @@ func (a *app) runOptions() rebalance.Options {
 	return options
 }
 
-// collectGarbageSooner saves memory. It costs little, and least in the loop, which makes little garbage once it has read the cluster.
+// collectGarbageSooner trades CPU for memory. The loop leaves more room, since it goes on collecting for as long as it runs.
 func collectGarbageSooner(once bool) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	percent := 70
 	if once {
-		percent = 50
+		percent = 40
 	}
 	debug.SetGCPercent(percent)
 }

@@ -37,7 +37,6 @@ func readDeployment(d *appsv1.Deployment) State {
 	intent := Intent{
 		Desired:         desired(d.Spec.Replicas),
 		MinReadySeconds: d.Spec.MinReadySeconds,
-		Selector:        d.Spec.Selector,
 		Busy:            unsettled(d, d.Status.ObservedGeneration, d.Spec.Paused),
 		Paused:          d.Spec.Paused,
 		Revision:        d.Annotations[revisionAnnotation],
@@ -45,7 +44,7 @@ func readDeployment(d *appsv1.Deployment) State {
 		MaxSurge:        rolling.MaxSurge,
 		MaxUnavailable:  rolling.MaxUnavailable,
 	}
-	return State{Intent: intent, Available: int(d.Status.AvailableReplicas), Template: &d.Spec.Template}
+	return State{Intent: intent, Available: int(d.Status.AvailableReplicas), Selector: d.Spec.Selector, Template: &d.Spec.Template}
 }
 
 func readStatefulSet(set *appsv1.StatefulSet) State {
@@ -53,25 +52,23 @@ func readStatefulSet(set *appsv1.StatefulSet) State {
 	intent := Intent{
 		Desired:         desired(set.Spec.Replicas),
 		MinReadySeconds: set.Spec.MinReadySeconds,
-		Selector:        set.Spec.Selector,
 		Busy:            unsettled(set, set.Status.ObservedGeneration, false),
 		Revision:        set.Status.UpdateRevision,
 		OnDelete:        set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType,
 		Partitioned:     ptr.Deref(rolling.Partition, 0) > 0,
 		InOrder:         set.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
 	}
-	return State{Intent: intent, Available: int(set.Status.AvailableReplicas), Template: &set.Spec.Template}
+	return State{Intent: intent, Available: int(set.Status.AvailableReplicas), Selector: set.Spec.Selector, Template: &set.Spec.Template}
 }
 
 func readReplicaSet(set *appsv1.ReplicaSet) State {
 	intent := Intent{
 		Desired:         desired(set.Spec.Replicas),
 		MinReadySeconds: set.Spec.MinReadySeconds,
-		Selector:        set.Spec.Selector,
 		Busy:            unsettled(set, set.Status.ObservedGeneration, false),
 		Revision:        set.Annotations[revisionAnnotation],
 	}
-	state := State{Intent: intent, Available: int(set.Status.AvailableReplicas), Template: &set.Spec.Template}
+	state := State{Intent: intent, Available: int(set.Status.AvailableReplicas), Selector: set.Spec.Selector, Template: &set.Spec.Template}
 	for _, condition := range set.Status.Conditions {
 		if condition.Type == appsv1.ReplicaSetReplicaFailure && condition.Status == corev1.ConditionTrue {
 			state.Failure = condition.Message
@@ -84,10 +81,10 @@ func readReplicationController(rc *corev1.ReplicationController) State {
 	intent := Intent{
 		Desired:         desired(rc.Spec.Replicas),
 		MinReadySeconds: rc.Spec.MinReadySeconds,
-		Selector:        &metav1.LabelSelector{MatchLabels: rc.Spec.Selector},
 		Busy:            unsettled(rc, rc.Status.ObservedGeneration, false),
 	}
-	state := State{Intent: intent, Available: int(rc.Status.AvailableReplicas), Template: rc.Spec.Template}
+	selector := &metav1.LabelSelector{MatchLabels: rc.Spec.Selector}
+	state := State{Intent: intent, Available: int(rc.Status.AvailableReplicas), Selector: selector, Template: rc.Spec.Template}
 	for _, condition := range rc.Status.Conditions {
 		if condition.Type == corev1.ReplicationControllerReplicaFailure && condition.Status == corev1.ConditionTrue {
 			state.Failure = condition.Message

@@ -40,7 +40,7 @@ type replicated struct {
 }
 
 func (r *replicated) state(available int) State {
-	state := State{Available: available, Intent: Intent{Desired: desired(r.Replicas), MinReadySeconds: r.MinReadySeconds, Selector: r.Selector}}
+	state := State{Available: available, Selector: r.Selector, Intent: Intent{Desired: desired(r.Replicas), MinReadySeconds: r.MinReadySeconds}}
 	if len(r.Template.Spec.Containers) > 0 {
 		state.Template = &r.Template
 	}

@@ -54,7 +54,8 @@ type State struct {
 	Intent
 	// Available is how many replicas its status counts as that.
 	Available int
-	// Template is nil if it is kept elsewhere.
+	// Each of these is nil if it is kept elsewhere.
+	Selector *metav1.LabelSelector
 	Template *corev1.PodTemplateSpec
 }
 
@@ -70,8 +71,6 @@ type Intent struct {
 	Revision string
 	// Failure is why it last failed to create a pod, or "".
 	Failure string
-	// Selector is nil if it is kept elsewhere.
-	Selector *metav1.LabelSelector
 
 	// Recreate, MaxSurge and MaxUnavailable are a Deployment's strategy.
 	Recreate                 bool

@@ -60,10 +60,11 @@ func (s *subject) budgetWouldImplyQuorum() bool {
 
 // exactSelector returns one for the workload's pods and no others, or nil.
 func (s *subject) exactSelector() *metav1.LabelSelector {
-	if !s.selectsStrangers(s.Selector) {
-		return s.Selector
+	own := s.Selector()
+	if !s.selectsStrangers(own) {
+		return own
 	}
-	narrowed := cmp.Or(s.Selector.DeepCopy(), &metav1.LabelSelector{})
+	narrowed := cmp.Or(own, &metav1.LabelSelector{})
 	for key, value := range s.template.Labels {
 		metav1.AddLabelToSelector(narrowed, key, value)
 	}

@@ -76,7 +76,8 @@ func (s *subject) narrowCommand(b *budget) string {
 	rest := filter(b.pods, func(pod *cluster.Pod) bool { return s.cluster.WorkloadOf(pod) != s.Workload })
 	// A number that was meant for more pods might block the rest for good.
 	wouldBlockRest := b.MinAvailable != nil && b.MinAvailable.Type == intstr.Int && b.Wanted >= len(rest)
-	if s.Selector == nil || wouldBlockRest {
+	own := s.Selector()
+	if own == nil || wouldBlockRest {
 		return ""
 	}
 	// The snapshot keeps a selector only parsed, and its text form is the way back.
@@ -84,8 +85,8 @@ func (s *subject) narrowCommand(b *budget) string {
 	if err != nil {
 		return ""
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Selector.MatchLabels)) {
-		value := s.Selector.MatchLabels[key]
+	for _, key := range slices.Sorted(maps.Keys(own.MatchLabels)) {
+		value := own.MatchLabels[key]
 		if slices.ContainsFunc(rest, func(pod *cluster.Pod) bool { return pod.Labels.Get(key) == value }) {
 			continue
 		}

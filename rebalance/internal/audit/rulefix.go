@@ -88,7 +88,7 @@ func (r *repair) repairSpreads() {
 		}
 		if !countsOwn(written, r.before) && !r.countsOwnWhenRunning(written.TopologyKey) {
 			r.addStep("make the rule select its own pods")
-			corrected.LabelSelector = r.Selector
+			corrected.LabelSelector = r.Selector()
 			corrected.MatchLabelKeys = r.revisionKeys()
 		}
 		switch {
@@ -167,7 +167,7 @@ func (r *repair) addSpreads() {
 			TopologyKey:       key,
 			MaxSkew:           1,
 			WhenUnsatisfiable: corev1.ScheduleAnyway,
-			LabelSelector:     r.Selector,
+			LabelSelector:     r.Selector(),
 			MatchLabelKeys:    r.revisionKeys(),
 		})
 	}

@@ -29,6 +29,18 @@ type Controller struct {
 	// Template is empty, and traits nil, where the template is not known or not needed.
 	Template Encoded
 	traits   *Traits
+	// selector is in protobuf, which takes a sixth of the room.
+	selector []byte
+}
+
+// Selector returns a new copy, or nil if it is not known.
+func (c *Controller) Selector() *metav1.LabelSelector {
+	if c.selector == nil {
+		return nil
+	}
+	selector := &metav1.LabelSelector{}
+	mustDecode(selector.Unmarshal(c.selector))
+	return selector
 }
 
 // UnreadController stands for one of which nothing is known but its UID.
@@ -83,8 +95,10 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 		Deleting:   object.GetDeletionTimestamp() != nil,
 	}
 	if standsForOwner {
-		c.Selector = nil
 		return c
+	}
+	if state.Selector != nil {
+		c.selector = mustEncode(state.Selector.Marshal())
 	}
 	c.ReportsAvailable = state.Available > 0
 	c.Labels = internLabels(object.GetLabels())
@@ -93,7 +107,7 @@ func newController(adapter *owner.Kind, object Object) *Controller {
 		c.KeptTopology = mark.ReadKeptTopology(object.GetAnnotations())
 	}
 	if template := state.Template; template != nil {
-		c.traits = newTraits(&template.ObjectMeta, &template.Spec, c.Selector)
+		c.traits = newTraits(&template.ObjectMeta, &template.Spec, state.Selector)
 		slim(&template.Spec, adapter.Unversioned)
 		template.ObjectMeta = metav1.ObjectMeta{Labels: template.Labels, Annotations: keepMarks(template.Annotations)}
 		c.Template = Encoded(encode(template))

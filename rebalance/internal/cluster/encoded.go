@@ -9,22 +9,28 @@ type Encoded string
 // Decode returns a new copy of the pod, which is empty for the empty Encoded.
 func (e Encoded) Decode() *corev1.Pod {
 	var template corev1.PodTemplateSpec
-	if err := template.Unmarshal([]byte(e)); err != nil {
-		panic(err) // encode wrote it
-	}
+	mustDecode(template.Unmarshal([]byte(e)))
 	return &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 }
 
 func encode(template *corev1.PodTemplateSpec) []byte {
-	whole, err := template.Marshal()
+	whole := mustEncode(template.Marshal())
+	return mustEncode(encodedMask.Apply(make([]byte, 0, len(whole)), whole))
+}
+
+// mustEncode is for generated code, which fails on no value, and for a mask on what that has written.
+func mustEncode(encoded []byte, err error) []byte {
 	if err != nil {
-		panic(err) // generated code, which fails on no value
+		panic(err)
 	}
-	kept, err := encodedMask.Apply(make([]byte, 0, len(whole)), whole)
+	return encoded
+}
+
+// mustDecode is for what this package has encoded.
+func mustDecode(err error) {
 	if err != nil {
-		panic(err) // Marshal wrote it
+		panic(err)
 	}
-	return kept
 }
 
 // Fingerprint returns a key that is the same for equal specs.

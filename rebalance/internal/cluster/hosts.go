@@ -75,30 +75,48 @@ func (s *Snapshot) ownCopy(host *Host, earlier *Snapshot) *Host {
 	if host != earlier.Hosts[host.Index] {
 		return host
 	}
-	own := *host
-	own.Pods = slices.Clone(host.Pods)
-	own.Nominees = slices.Clone(host.Nominees)
-	s.Hosts[host.Index] = &own
-	return &own
+	s.Hosts[host.Index] = host.Clone()
+	return s.Hosts[host.Index]
 }
 
 func (h *Host) add(pod *Pod) {
 	if pod.Node == "" {
 		h.Nominees = append(h.Nominees, pod)
-		return
+	} else {
+		h.Place(pod, pod.Requests)
 	}
-	h.Pods = append(h.Pods, pod)
-	h.Requested = h.Requested.Plus(pod.Requests)
-	h.DefaultRequests = h.DefaultRequests.Plus(pod.DefaultRequests)
 }
 
 func (h *Host) remove(pod *Pod) {
-	isThePod := func(other *Pod) bool { return other == pod }
 	if pod.Node == "" {
-		h.Nominees = slices.DeleteFunc(h.Nominees, isThePod)
-		return
+		h.Nominees = without(h.Nominees, pod)
+	} else {
+		h.Vacate(pod, pod.Requests)
 	}
-	h.Pods = slices.DeleteFunc(h.Pods, isThePod)
-	h.Requested = h.Requested.Minus(pod.Requests)
+}
+
+// Clone returns a host that may be changed.
+func (h *Host) Clone() *Host {
+	own := *h
+	own.Pods = slices.Clone(h.Pods)
+	own.Nominees = slices.Clone(h.Nominees)
+	return &own
+}
+
+// Place has a pod take room on a Clone. In a simulation its requests are those of its replacement.
+func (h *Host) Place(pod *Pod, requests Resources) {
+	h.Pods = append(h.Pods, pod)
+	h.Requested = h.Requested.Plus(requests)
+	h.DefaultRequests = h.DefaultRequests.Plus(pod.DefaultRequests)
+}
+
+// Vacate takes back a Place.
+func (h *Host) Vacate(pod *Pod, requests Resources) {
+	h.Pods = without(h.Pods, pod)
+	h.Requested = h.Requested.Minus(requests)
 	h.DefaultRequests = h.DefaultRequests.Minus(pod.DefaultRequests)
+}
+
+func without(pods []*Pod, pod *Pod) []*Pod {
+	return slices.DeleteFunc(pods, func(other *Pod) bool { return other == pod })
 }

@@ -180,7 +180,7 @@ func (f *workloadFinder) finish() []*Workload {
 			first := workload.Replicas[0]
 			pod := first.Admitted.Decode()
 			pod.Labels = first.Labels.Set
-			workload.Traits = newTraits(&pod.ObjectMeta, &pod.Spec, workload.Selector)
+			workload.Traits = newTraits(&pod.ObjectMeta, &pod.Spec, workload.Selector())
 		}
 		workloads = append(workloads, workload)
 	}

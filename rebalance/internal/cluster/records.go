@@ -18,9 +18,6 @@ type bucket[R any] struct {
 	byName map[string]*R
 }
 
-// WereRead is false for a kind that is absent, as it may be from a dump, and true if the cluster merely has none.
-func (r Records[R]) WereRead() bool { return r.buckets != nil }
-
 // Get returns a record, or nil.
 func (r Records[R]) Get(key Key) *R { return r.in(key.Namespace)[key.Name] }
 

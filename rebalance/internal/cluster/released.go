@@ -41,7 +41,7 @@ func (s *Snapshot) ReleasedFrom(pod *Pod) *Workload {
 		return nil
 	}
 	w := s.Workload(state.Workload{Kind: pod.ReleasedBy.Kind, Namespace: pod.Namespace, Name: pod.ReleasedBy.Name})
-	if w == nil || w.UID != pod.ReleasedBy.UID || !selectors.Parse(w.Selector).Matches(pod.Labels.Set) {
+	if w == nil || w.UID != pod.ReleasedBy.UID || !selectors.Parse(w.Selector()).Matches(pod.Labels.Set) {
 		return nil
 	}
 	return w

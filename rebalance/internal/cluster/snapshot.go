@@ -26,17 +26,15 @@ type Snapshot struct {
 	// Version is that of the API server, or nil where it is not known, as in a dump.
 	Version *version.Version
 
-	Pods            Records[Pod]
-	Services        Records[Service]
-	Claims          Records[Claim]
-	Volumes         Records[Volume]
-	CSINodes        Records[CSINode]
-	Attachments     Records[Attachment]
-	ServiceAccounts Records[Presence]
-	PriorityClasses Records[Presence]
-	RuntimeClasses  Records[RuntimeClass]
-	Jobs            Records[Job]
-	Webhooks        []Webhook
+	Pods           Records[Pod]
+	Services       Records[Service]
+	Claims         Records[Claim]
+	Volumes        Records[Volume]
+	CSINodes       Records[CSINode]
+	Attachments    Records[Attachment]
+	RuntimeClasses Records[RuntimeClass]
+	Jobs           Records[Job]
+	Webhooks       []Webhook
 	// EvictionWebhook is respread's own, or nil if that is not installed.
 	EvictionWebhook *Webhook
 	// Released holds the Released pods of all workloads, and FalselyReleased those
@@ -93,8 +91,13 @@ func (s *Snapshot) ByBindingShape() iter.Seq2[*Shape, []*Pod] {
 	}
 }
 
-// Has reports whether a kind was read.
+// Has is false for a kind that is absent, as it may be from a dump, and true if the cluster merely has none.
 func (s *Snapshot) Has(kind *Kind) bool { return s.store.Has(kind) }
+
+// IsMissing reports whether an object is named, and known not to exist.
+func (s *Snapshot) IsMissing(kind *Kind, key Key) bool {
+	return key.Name != "" && s.Has(kind) && !s.store.tables[kind].has(key)
+}
 
 // Store returns the snapshot's records, in a store that may be changed.
 func (s *Snapshot) Store() *Store { return s.store.Clone() }
@@ -143,18 +146,16 @@ func (s *Store) SnapshotAfter(earlier *Snapshot) *Snapshot {
 // newSnapshot has no hosts and no namespaces yet.
 func newSnapshot(store *Store) *Snapshot {
 	s := &Snapshot{
-		store:           store,
-		Version:         store.version,
-		Pods:            recordsOf[Pod](store, Pods),
-		Services:        recordsOf[Service](store, Services),
-		Claims:          recordsOf[Claim](store, Claims),
-		Volumes:         recordsOf[Volume](store, Volumes),
-		CSINodes:        recordsOf[CSINode](store, CSINodes),
-		Attachments:     recordsOf[Attachment](store, Attachments),
-		ServiceAccounts: recordsOf[Presence](store, ServiceAccounts),
-		PriorityClasses: recordsOf[Presence](store, PriorityClasses),
-		RuntimeClasses:  recordsOf[RuntimeClass](store, RuntimeClasses),
-		Jobs:            recordsOf[Job](store, Jobs),
+		store:          store,
+		Version:        store.version,
+		Pods:           recordsOf[Pod](store, Pods),
+		Services:       recordsOf[Service](store, Services),
+		Claims:         recordsOf[Claim](store, Claims),
+		Volumes:        recordsOf[Volume](store, Volumes),
+		CSINodes:       recordsOf[CSINode](store, CSINodes),
+		Attachments:    recordsOf[Attachment](store, Attachments),
+		RuntimeClasses: recordsOf[RuntimeClass](store, RuntimeClasses),
+		Jobs:           recordsOf[Job](store, Jobs),
 	}
 	s.indexLeases(recordsOf[Lease](store, Leases))
 	for _, kind := range []*Kind{MutatingWebhooks, ValidatingWebhooks} {

@@ -10,6 +10,7 @@ type table interface {
 	// put and delete report whether anything that matters has changed.
 	put(Object) bool
 	delete(Key) bool
+	has(Key) bool
 	clear(namespace string)
 	clone() table
 	// These two take the same kind's table of an earlier store, or nil.
@@ -61,6 +62,8 @@ func (t *typedTable[R]) delete(key Key) bool {
 	}
 	return true
 }
+
+func (t *typedTable[R]) has(key Key) bool { return t.Get(key) != nil }
 
 func (t *typedTable[R]) clear(namespace string) {
 	delete(t.buckets, namespace)

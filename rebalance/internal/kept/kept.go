@@ -65,7 +65,7 @@ func (a *Answers[A]) MoveTo(snapshot *cluster.Snapshot, now time.Time) {
 	// The times in the cluster go by the wall clock, so the monotonic reading is left out.
 	clockWentBack := now.Round(0).Before(a.now.Round(0))
 	if changes.Everything || clockWentBack {
-		a.entries = make(map[state.Workload]entry[A], len(a.entries))
+		a.entries = make(map[state.Workload]entry[A], len(snapshot.Workloads))
 	} else {
 		for pod := range leaders.SymmetricDifference(a.leaders) {
 			if w := snapshot.WorkloadOf(pod); w != nil {

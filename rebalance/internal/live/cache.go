@@ -80,6 +80,9 @@ func Watch(ctx context.Context, client Client, log *slog.Logger, changed func(Ur
 		c.watches[kind] = &watchStatus{}
 	}
 
+	// This opens the connection that the watches share. Otherwise each would dial one of its own, and all but one in vain.
+	_ = client.watches.Get().AbsPath("/version").Timeout(openTimeout).Do(ctx)
+
 	// The cache is returned only once it knows of each watch whether it is open.
 	var firstTries sync.WaitGroup
 	for kind, version := range first.versions {

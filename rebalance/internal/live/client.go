@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,14 +24,15 @@ const (
 	// openTimeout bounds a small request, and the opening of a watch.
 	openTimeout = 10 * time.Second
 	// listPause and watchPause are how long a list's objects and a watch's changes may gather before they are read.
-	listPause  = 2 * time.Millisecond
+	listPause  = 10 * time.Millisecond
 	watchPause = 40 * time.Millisecond
 )
 
 // Client is the typed client, and reads any kind into a store.
 type Client struct {
 	kubernetes.Interface
-	lists, watches rest.Interface
+	// lists is for whole kinds, and queries for what must be answered quickly.
+	lists, watches, queries rest.Interface
 }
 
 // Connect returns a client whose rate suits a first list of a large cluster.
@@ -40,30 +42,25 @@ func Connect(config *rest.Config) (Client, error) {
 		config.QPS = 100
 		config.Burst = 200
 	}
-	typed, err := kubernetes.NewForConfig(config)
-	if err != nil {
-		return Client{}, fmt.Errorf("make a client: %w", err)
-	}
-	// HTTP/2 answers every 16 KB of a list with a write of its own, and buffers
-	// megabytes. Watches keep it: they share one connection, which it checks.
 	listConfig, watchConfig := config, config
 	if config.Transport == nil {
 		listConfig, watchConfig = gathering(config, listPause), gathering(config, watchPause)
+		// HTTP/2 answers every 16 KB of a list with a write of its own, and buffers
+		// megabytes. Watches keep it: they share one connection, which it checks.
 		listConfig.NextProtos = []string{"http/1.1"}
 	}
-	lists, err := corev1client.NewForConfig(listConfig)
-	if err != nil {
+	typed, typedErr := kubernetes.NewForConfig(config)
+	lists, listsErr := corev1client.NewForConfig(listConfig)
+	watches, watchesErr := corev1client.NewForConfig(watchConfig)
+	queries, queriesErr := corev1client.NewForConfig(config)
+	if err := cmp.Or(typedErr, listsErr, watchesErr, queriesErr); err != nil {
 		return Client{}, fmt.Errorf("make a client: %w", err)
 	}
-	watches, err := corev1client.NewForConfig(watchConfig)
-	if err != nil {
-		return Client{}, fmt.Errorf("make a client: %w", err)
-	}
-	return Client{Interface: typed, lists: lists.RESTClient(), watches: watches.RESTClient()}, nil
+	return Client{Interface: typed, lists: lists.RESTClient(), watches: watches.RESTClient(), queries: queries.RESTClient()}, nil
 }
 
 func (c Client) get(ctx context.Context, path string) rest.Result {
-	return c.lists.Get().AbsPath(path).Timeout(openTimeout).Do(ctx)
+	return c.queries.Get().AbsPath(path).Timeout(openTimeout).Do(ctx)
 }
 
 func (c Client) serverVersion(ctx context.Context) (*version.Info, error) {

@@ -24,8 +24,6 @@ const (
 	briefWatch = time.Minute
 	// longestDelay is the longest wait after a failure.
 	longestDelay = 5 * time.Second
-	// watchBuffer holds several changes, since HTTP/2 answers each read with a write.
-	watchBuffer = 64 << 10
 )
 
 // follower keeps one kind in a Cache current, with one watch after another. Each has its own goroutine.
@@ -120,7 +118,7 @@ func (f *follower) watch(ctx context.Context) error {
 	f.cache.setDown(f.kind, nil)
 	f.tried()
 
-	events := &eventReader{kind: f.kind, body: bufio.NewReaderSize(body, watchBuffer)}
+	events := &eventReader{kind: f.kind, body: bufio.NewReaderSize(body, f.bufferSize())}
 	for {
 		event, object, err := events.next()
 		if err != nil {
@@ -131,6 +129,14 @@ func (f *follower) watch(ctx context.Context) error {
 			f.cache.apply(ctx, f.kind, event, object)
 		}
 	}
+}
+
+// bufferSize holds several changes to pods, which come in quick succession. HTTP/2 answers each read with a write.
+func (f *follower) bufferSize() int {
+	if f.kind == cluster.Pods {
+		return gatheredBytes
+	}
+	return 4 << 10
 }
 
 func (f *follower) open(ctx context.Context, life time.Duration) (io.ReadCloser, error) {

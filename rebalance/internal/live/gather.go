@@ -9,8 +9,8 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// gatheredBytes is about twenty pods.
-const gatheredBytes = 256 << 10
+// gatheredBytes is about ten pods.
+const gatheredBytes = 128 << 10
 
 // gatheringConn lets bytes gather before it reads them. The API server sends
 // object by object, and to wake up for each one costs more than to decode it.

@@ -25,15 +25,17 @@ type query struct {
 	labels, fields string
 	// notOlderThan, if set, is a resource version. The API server then answers from its own cache, and in one page.
 	notOlderThan string
+	// isLarge is true if it may select all objects of a large cluster.
+	isLarge bool
 }
 
 // everything is all objects of a kind that respread looks at.
 func everything(kind *cluster.Kind) query {
 	if kind == cluster.Leases {
 		// Each kubelet renews one every ten seconds.
-		return query{kind: kind, fields: "metadata.namespace!=" + corev1.NamespaceNodeLease}
+		return query{kind: kind, fields: "metadata.namespace!=" + corev1.NamespaceNodeLease, isLarge: true}
 	}
-	return query{kind: kind}
+	return query{kind: kind, isLarge: true}
 }
 
 // request takes the URL path of the API that serves the kind.
@@ -55,8 +57,12 @@ func (q query) list(ctx context.Context, client Client, store *cluster.Store, on
 	if q.notOlderThan != "" {
 		options = metav1.ListOptions{ResourceVersion: q.notOlderThan, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
 	}
+	through := client.queries
+	if q.isLarge {
+		through = client.lists
+	}
 	for {
-		page, err := fetchPage(ctx, q.request(client.lists, api, options), reader)
+		page, err := fetchPage(ctx, q.request(through, api, options), reader)
 		if err != nil {
 			return "", fmt.Errorf("list %s: %w", q.kind.GroupResource(), err)
 		}

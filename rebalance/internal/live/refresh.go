@@ -128,7 +128,7 @@ func (r *refresh) add(kind *cluster.Kind, namespace, name string) {
 
 // addPods reads the pods and ReplicaSets of some workloads.
 func (r *refresh) addPods(namespace string, workloads []*cluster.Workload) {
-	selector := covering(workloads)
+	selector := covering(selectorsOf(workloads))
 	r.store.ClearPods(namespace, selector)
 	r.queries = append(r.queries, query{kind: cluster.Pods, namespace: namespace, labels: selector.String()})
 	if slices.ContainsFunc(workloads, func(w *cluster.Workload) bool { return w.Kind.ViaReplicaSets }) {
@@ -186,20 +186,20 @@ func (r *refresh) readCustom(ctx context.Context, q query) {
 	}
 }
 
-// covering returns one selector for the pods of all the workloads. It may select others too.
-func covering(workloads []*cluster.Workload) labels.Selector {
-	if len(workloads) == 1 {
-		return selectors.Parse(selectorOf(workloads[0]))
+// covering returns one selector for the pods of several. It may select others too.
+func covering(each []*metav1.LabelSelector) labels.Selector {
+	if len(each) == 1 {
+		return selectors.Parse(each[0])
 	}
 	var all metav1.LabelSelector
-	for key := range selectorOf(workloads[0]).MatchLabels {
+	for key := range each[0].MatchLabels {
 		var values []string
-		for _, w := range workloads {
-			if value, demanded := selectorOf(w).MatchLabels[key]; demanded {
+		for _, selector := range each {
+			if value, demanded := selector.MatchLabels[key]; demanded {
 				values = append(values, value)
 			}
 		}
-		if len(values) == len(workloads) {
+		if len(values) == len(each) {
 			anyOfThem := metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: sets.List(sets.New(values...))}
 			all.MatchExpressions = append(all.MatchExpressions, anyOfThem)
 		}
@@ -207,10 +207,11 @@ func covering(workloads []*cluster.Workload) labels.Selector {
 	return selectors.Parse(&all)
 }
 
-// selectorOf selects every pod where the selector is not known, since any may then be a replica.
-func selectorOf(w *cluster.Workload) *metav1.LabelSelector {
-	if w.Selector == nil {
-		return &metav1.LabelSelector{}
+// selectorsOf selects every pod where a selector is not known, since any may then be a replica.
+func selectorsOf(workloads []*cluster.Workload) []*metav1.LabelSelector {
+	var each []*metav1.LabelSelector
+	for _, w := range workloads {
+		each = append(each, cmp.Or(w.Selector(), &metav1.LabelSelector{}))
 	}
-	return w.Selector
+	return each
 }

@@ -4,8 +4,6 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
 func TestOneSelectorCoversAGroup(t *testing.T) {
@@ -20,13 +18,10 @@ func TestOneSelectorCoversAGroup(t *testing.T) {
 		"a member with no label": {[]string{"app=a", "app in (b,c)"}, ""},
 		"a member not known":     {[]string{"app=a", ""}, ""},
 	} {
-		var group []*cluster.Workload
+		var group []*metav1.LabelSelector
 		for _, text := range test.selectors {
-			w := &cluster.Workload{Controller: &cluster.Controller{}}
-			if text != "" {
-				w.Selector, _ = metav1.ParseToLabelSelector(text)
-			}
-			group = append(group, w)
+			selector, _ := metav1.ParseToLabelSelector(text)
+			group = append(group, selector)
 		}
 		if got := covering(group).String(); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)

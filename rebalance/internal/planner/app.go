@@ -75,11 +75,7 @@ func (p *planner) mayNeedMove(w *cluster.Workload) bool {
 	if p.cluster.NoShortcuts || w.Unit().IsSingle() {
 		return true
 	}
-	if p.sieve == nil {
-		p.sieve = p.layoutOf(w)
-	} else {
-		p.sieve.Recount(w)
-	}
+	p.sieve.Recount(w)
 	return !p.sieve.IsSpread()
 }
 

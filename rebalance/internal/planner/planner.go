@@ -57,6 +57,7 @@ func (in Input) simulatedCluster() *scheduling.Cluster {
 
 func newPlannerOn(in Input, simulated *scheduling.Cluster) *planner {
 	p := &planner{Input: in, cluster: simulated, windows: map[string]markedWindows{}, searched: simulated.NoNodes()}
+	p.sieve = topology.Empty(simulated, in.Policy.TopologyKeys)
 	p.judgeNodes()
 	p.readJournal()
 	p.stopped = p.clusterStop()

@@ -37,7 +37,8 @@ func (r *replica) isOnDemand() bool { return r.host.Spot == "" }
 
 // describe takes pods whose nodes exist.
 func (r *ranker) describe(w *cluster.Workload, pods []*cluster.Pod) []*replica {
-	own := topology.OfMember(r.cluster, w, r.Policy.TopologyKeys)
+	own := r.layout
+	own.RecountMember(w)
 	levels := own.Levels()
 	records := make([]replica, len(pods))
 	replicas := make([]*replica, len(pods))
@@ -47,9 +48,9 @@ func (r *ranker) describe(w *cluster.Workload, pods []*cluster.Pod) []*replica {
 	}
 	// A layout has the node first. Here it is last, since the loss of a zone takes at least as many replicas.
 	for _, level := range levels[1:] {
-		addDomains(replicas, level.Level)
+		r.addDomains(replicas, level.Level)
 	}
-	addDomains(replicas, levels[0].Level)
+	r.addDomains(replicas, levels[0].Level)
 
 	if len(w.SpreadUnit().Members) > 1 {
 		group := topology.Of(r.cluster, w, r.Policy.TopologyKeys)
@@ -61,9 +62,10 @@ func (r *ranker) describe(w *cluster.Workload, pods []*cluster.Pod) []*replica {
 }
 
 // addDomains gives each replica its domain at one more level.
-func addDomains(replicas []*replica, level *nodeset.Level) {
+func (r *ranker) addDomains(replicas []*replica, level *nodeset.Level) {
 	domains := make([]domain, len(replicas))
-	indexes := make(map[nodeset.Domain]int, len(replicas))
+	indexes := r.indexes
+	clear(indexes)
 	for _, each := range replicas {
 		i, known := indexes[level.Of(each.host)]
 		if !known {

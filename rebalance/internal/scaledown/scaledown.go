@@ -19,6 +19,8 @@ import (
 	"github.com/respread/respread/rebalance/internal/kept"
 	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/internal/scheduling/nodeset"
+	"github.com/respread/respread/rebalance/internal/topology"
 	"github.com/respread/respread/state"
 )
 
@@ -49,10 +51,14 @@ type ranker struct {
 	planner.Input
 	cluster *scheduling.Cluster
 	wake    time.Time
+	// These are used again for each workload.
+	layout  *topology.Layout
+	indexes map[nodeset.Domain]int
 }
 
 func newRanker(in planner.Input) *ranker {
-	return &ranker{Input: in, cluster: scheduling.New(in.Cluster)}
+	c := scheduling.New(in.Cluster)
+	return &ranker{Input: in, cluster: c, layout: topology.Empty(c, in.Policy.TopologyKeys), indexes: map[nodeset.Domain]int{}}
 }
 
 // Keeper plans for one input after another, and ranks again only the workloads that have

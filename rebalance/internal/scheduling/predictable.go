@@ -66,7 +66,7 @@ func unusualVolume(spec *corev1.PodSpec) string {
 }
 
 func (r *Replacement) unusableClaim() string {
-	if !r.cluster.Claims.WereRead() {
+	if !r.cluster.Has(cluster.Claims) {
 		return ""
 	}
 	for _, name := range r.Victim.Claims {
@@ -74,7 +74,7 @@ func (r *Replacement) unusableClaim() string {
 		if claim == nil || claim.Deleting {
 			return "uses the PersistentVolumeClaim " + name + ", which is deleted"
 		}
-		if claim.Volume == "" || isMissing(r.cluster.Volumes, cluster.Key{Name: claim.Volume}) {
+		if claim.Volume == "" || r.cluster.IsMissing(cluster.Volumes, cluster.Key{Name: claim.Volume}) {
 			return "uses the PersistentVolumeClaim " + name + ", which has no volume"
 		}
 	}

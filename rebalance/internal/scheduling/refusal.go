@@ -54,20 +54,15 @@ func (m *model) missingReference() string {
 	switch {
 	case m.namespace.Terminating:
 		return "namespace " + m.namespace.Name + " is being deleted"
-	case isMissing(m.cluster.ServiceAccounts, cluster.Key{Namespace: m.namespace.Name, Name: account}):
+	case m.cluster.IsMissing(cluster.ServiceAccounts, cluster.Key{Namespace: m.namespace.Name, Name: account}):
 		return "ServiceAccount " + account + " does not exist"
-	case isMissing(m.cluster.PriorityClasses, cluster.Key{Name: priorityClass}):
+	case m.cluster.IsMissing(cluster.PriorityClasses, cluster.Key{Name: priorityClass}):
 		return "PriorityClass " + priorityClass + " does not exist"
-	case isMissing(m.cluster.RuntimeClasses, cluster.Key{Name: runtimeClass}):
+	case m.cluster.IsMissing(cluster.RuntimeClasses, cluster.Key{Name: runtimeClass}):
 		return "RuntimeClass " + runtimeClass + " does not exist"
 	default:
 		return ""
 	}
-}
-
-// isMissing reports whether an object is named and known not to exist.
-func isMissing[T any](records cluster.Records[T], key cluster.Key) bool {
-	return key.Name != "" && records.WereRead() && records.Get(key) == nil
 }
 
 // ChargeSurge counts a replacement against its namespace's ResourceQuotas from now on,
@@ -95,7 +90,7 @@ func (r *Replacement) overQuota(moment Moment) reason.Why {
 
 // deadWebhook finds a webhook that must answer for the replacement and has no pod to do so.
 func (r *Replacement) deadWebhook(moment Moment) reason.Why {
-	if !r.cluster.Services.WereRead() {
+	if !r.cluster.Has(cluster.Services) {
 		return reason.Why{}
 	}
 	var doubt reason.Why

@@ -156,15 +156,19 @@ func (s *Scores) Best(among nodeset.Set, count int) []*cluster.Host {
 		host *cluster.Host
 		rank int64
 	}
+	compare := func(a, b ranked) int { return cmp.Or(cmp.Compare(a.rank, b.rank), a.host.Index-b.host.Index) }
 	contenders := s.contenders(among.And(s.nodes), count)
-	ranking := make([]ranked, len(contenders))
-	for i, host := range contenders {
-		ranking[i] = ranked{host, s.check.cluster.rank(host, s.Of(host))}
+	// Few are wanted of many, so only those are kept in order.
+	ranking := make([]ranked, 0, min(count, len(contenders))+1)
+	for _, host := range contenders {
+		next := ranked{host, s.check.cluster.rank(host, s.Of(host))}
+		place, _ := slices.BinarySearchFunc(ranking, next, compare)
+		if place < count {
+			ranking = slices.Insert(ranking, place, next)
+			ranking = ranking[:min(count, len(ranking))]
+		}
 	}
-	slices.SortFunc(ranking, func(a, b ranked) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), a.host.Index-b.host.Index)
-	})
-	best := contenders[:min(count, len(contenders))]
+	best := contenders[:len(ranking)]
 	for i := range best {
 		best[i] = ranking[i].host
 	}
@@ -174,8 +178,8 @@ func (s *Scores) Best(among nodeset.Set, count int) []*cluster.Host {
 // contenders returns nodes among which the best count are sure to be. Of many nodes
 // that differ only in their resources, it returns those that score best on these.
 func (s *Scores) contenders(among nodeset.Set, count int) []*cluster.Host {
-	if among.Len() <= smallestSample {
-		return slices.Collect(among.All())
+	if size := among.Len(); size <= smallestSample {
+		return slices.AppendSeq(make([]*cluster.Host, 0, size), among.All())
 	}
 	hosts := slices.Collect(among.And(s.steered).All())
 	for _, class := range s.rules.classes().Classes(among.Minus(s.steered)) {

@@ -88,16 +88,12 @@ func (c *Cluster) record(pod *cluster.Pod, after placement) {
 func (c *Cluster) put(pod *cluster.Pod, from, to placement) {
 	if from.host != nil {
 		source := c.edit(from.host)
-		source.Pods = slices.DeleteFunc(source.Pods, func(p *cluster.Pod) bool { return p == pod })
-		source.Requested = source.Requested.Minus(from.requests)
-		source.DefaultRequests = source.DefaultRequests.Minus(pod.DefaultRequests)
+		source.Vacate(pod, from.requests)
 		c.reindex(source)
 	}
 	if to.host != nil {
 		target := c.edit(to.host)
-		target.Pods = append(target.Pods, pod)
-		target.Requested = target.Requested.Plus(to.requests)
-		target.DefaultRequests = target.DefaultRequests.Plus(pod.DefaultRequests)
+		target.Place(pod, to.requests)
 		c.reindex(target)
 	}
 	c.placements[pod] = to
@@ -106,9 +102,7 @@ func (c *Cluster) put(pod *cluster.Pod, from, to placement) {
 // edit returns the copy of a host that the simulation may change.
 func (c *Cluster) edit(host *cluster.Host) *cluster.Host {
 	if c.changed[host.Index] == nil {
-		own := *host
-		own.Pods = slices.Clone(host.Pods)
-		c.changed[host.Index] = &own
+		c.changed[host.Index] = host.Clone()
 	}
 	return c.changed[host.Index]
 }

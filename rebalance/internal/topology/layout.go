@@ -31,18 +31,21 @@ const (
 	zoneLevel
 )
 
+// Empty returns a layout that is yet to be counted. The keys name levels besides
+// the node, the zone and those of a workload's topologySpreadConstraints.
+func Empty(c *scheduling.Cluster, keys []string) *Layout { return &Layout{cluster: c, extraKeys: keys} }
+
 // Of counts the replicas of a workload's SpreadUnit, where the cluster now has them.
-// The keys name levels besides the node, the zone and those of its topologySpreadConstraints.
 func Of(c *scheduling.Cluster, w *cluster.Workload, keys []string) *Layout {
-	l := &Layout{cluster: c, extraKeys: keys}
+	l := Empty(c, keys)
 	l.Recount(w)
 	return l
 }
 
 // OfMember is Of for one workload's own replicas, whatever its group.
 func OfMember(c *scheduling.Cluster, w *cluster.Workload, keys []string) *Layout {
-	l := &Layout{cluster: c, extraKeys: keys}
-	l.count([]*cluster.Workload{w})
+	l := Empty(c, keys)
+	l.RecountMember(w)
 	return l
 }
 
@@ -50,6 +53,12 @@ func OfMember(c *scheduling.Cluster, w *cluster.Workload, keys []string) *Layout
 func (l *Layout) Recount(w *cluster.Workload) {
 	l.count(w.SpreadUnit().Members)
 	l.keepsZone = w.KeepsZone()
+}
+
+// RecountMember is to OfMember what Recount is to Of.
+func (l *Layout) RecountMember(w *cluster.Workload) {
+	l.count([]*cluster.Workload{w})
+	l.keepsZone = false
 }
 
 func (l *Layout) count(members []*cluster.Workload) {

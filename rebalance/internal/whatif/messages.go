@@ -257,7 +257,7 @@ func (s *simulation) whyUnsure(d *displacedPod) reason.Why {
 	movable := s.in.Movable(d.workload, d.Pod)
 	restartsOthers := snapshot.MarksOf(d.workload, d.Pod).RestartsOthers
 	switch {
-	case len(d.Claims) > 0 && (!snapshot.Claims.WereRead() || !snapshot.Volumes.WereRead()):
+	case len(d.Claims) > 0 && (!snapshot.Has(cluster.Claims) || !snapshot.Has(cluster.Volumes)):
 		return missingFromDump.Because("the dump lacks the PersistentVolumeClaims or PersistentVolumes of pod %s", d.Name)
 	case restartsOthers != "":
 		return reason.RestartsOthers.Because("pod %s has the label %s, so the other pods of its group restart too", d.Name, restartsOthers)

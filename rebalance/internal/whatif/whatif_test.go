@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	ct "github.com/respread/respread/rebalance/internal/clustertest"
@@ -37,6 +39,35 @@ func TestEachDrainStartsFromWhatTheLastOneLeft(t *testing.T) {
 	check(t, ask(t, c, Question{Event: Drain, Each: node}), "node/n2 down web no-replica for 0")
 	c.Budget("web", web, 1)
 	check(t, ask(t, c, Question{Event: Drain, Each: node}))
+}
+
+func TestASearchOfALargeClusterMissesNoNode(t *testing.T) {
+	const nodes = 3 * fullSample
+	important := func(template *corev1.PodTemplateSpec) { template.Spec.Priority = new(int32(10)) }
+	for name, test := range map[string]struct {
+		// The node "last" has a pod with lastHas, and each of the many others one with others.
+		others, lastHas []ct.Edit
+		want            []string
+	}{
+		"one has room":       {others: []ct.Edit{ct.Requests("cpu=4"), important}},
+		"one can be cleared": {others: []ct.Edit{ct.Requests("cpu=4"), important}, lastHas: []ct.Edit{ct.Requests("cpu=4")}, want: []string{"pending web-0 preempts"}},
+		"all have room, and one has no pod that it avoids": {others: []ct.Edit{ct.Avoids("web", hostKey), important}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := ct.New("drained home last")
+			c.Deployment("web", "drained home", ct.Requests("cpu=3"), important)
+			c.Deployment("on-last", "last home", test.lastHas...).Pods[1].Spec.Containers[0].Resources.Requests = nil
+			for i := range nodes {
+				node := c.Node(fmt.Sprint("n", i), "").Name
+				c.Bystander("on-"+node, node, test.others...)
+			}
+			forecast := ask(t, c, Question{Event: Drain, Targets: []string{"drained"}})
+			pending := slices.DeleteFunc(lines(forecast), func(line string) bool { return !strings.HasPrefix(line, "pending web") })
+			if !slices.Equal(pending, test.want) {
+				t.Errorf("got %q, want %q", lines(forecast), test.want)
+			}
+		})
+	}
 }
 
 func TestAPendingPodReturnsItsBudgetWhenTheNodeIsBack(t *testing.T) {
