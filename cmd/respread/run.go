@@ -99,16 +99,19 @@ func (a *app) runOptions() rebalance.Options {
 	return options
 }
 
+// ballast is never touched, so it takes no memory. The collector counts it, and so runs less often while the heap is small.
+var ballast []byte //nolint:unused // it only has to exist
+
 // collectGarbageSooner trades CPU for memory. The loop leaves more room, since it goes on collecting for as long as it runs.
 func collectGarbageSooner(once bool) {
-	if os.Getenv("GOGC") != "" {
-		return
+	switch {
+	case os.Getenv("GOGC") != "":
+	case once:
+		ballast = make([]byte, 16<<20)
+		debug.SetGCPercent(20)
+	default:
+		debug.SetGCPercent(70)
 	}
-	percent := 70
-	if once {
-		percent = 40
-	}
-	debug.SetGCPercent(percent)
 }
 
 // prepareRun connects, and completes the policy from the cluster. It writes nothing.

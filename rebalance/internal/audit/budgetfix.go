@@ -76,7 +76,7 @@ func (s *subject) exactSelector() *metav1.LabelSelector {
 
 func (s *subject) selectsStrangers(selector *metav1.LabelSelector) bool {
 	term := cluster.Term{Selector: selectors.Parse(selector), Namespaces: []string{s.Ref.Namespace}}
-	for pod := range s.cluster.Selected(term) {
+	for pod := range s.cluster.SelectedPods(term) {
 		own := s.cluster.WorkloadOf(pod) == s.Workload || slices.Contains(s.Released, pod)
 		if !own && !pod.Terminating {
 			return true

@@ -140,7 +140,7 @@ func (s *subject) checkSpreadRules() *Finding {
 
 // selectsAnyPod tells a rule that is meant for other pods from one with a wrong selector.
 func (a *auditor) selectsAnyPod(term cluster.Term) bool {
-	for range a.cluster.Selected(term) {
+	for range a.cluster.SelectedPods(term) {
 		return true
 	}
 	return false

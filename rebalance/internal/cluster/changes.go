@@ -79,7 +79,7 @@ func (c *Changes) addPod(pod *Pod) {
 	switch {
 	case pod.SelectsOtherNamespaces:
 		c.EveryNamespace = true
-	case pod.bindsOthers() || len(pod.Claims) > 0:
+	case pod.hasRulesForOthers() || len(pod.Claims) > 0:
 		c.Namespaces.Insert(pod.Namespace)
 	default:
 		c.Pods[pod.Namespace] = append(c.Pods[pod.Namespace], pod)

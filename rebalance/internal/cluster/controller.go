@@ -13,8 +13,8 @@ import (
 )
 
 // Controller is the record of an object of any kind that has an adapter.
+// For a ReplicaSet that stands for its owner, Labels, Marks and Selector are nil.
 type Controller struct {
-	// A ReplicaSet that stands for its owner has no Selector, no Labels and no Marks.
 	owner.Intent
 	UID        types.UID
 	Owner      Owner

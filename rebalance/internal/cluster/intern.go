@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"maps"
-	"runtime"
 	"slices"
 	"sync"
 	"weak"
@@ -16,6 +15,8 @@ import (
 type interner[T any] struct {
 	mu     sync.Mutex
 	values map[string]weak.Pointer[T]
+	// sweepAt is the number of keys at which those of values that are no longer used are dropped.
+	sweepAt int
 }
 
 // padded makes a small value larger, so that fewer fit in a page of memory. The
@@ -35,19 +36,14 @@ func (in *interner[T]) get(key []byte, build func(key string) *T) *T {
 	if in.values == nil {
 		in.values = map[string]weak.Pointer[T]{}
 	}
+	if len(in.values) >= in.sweepAt {
+		maps.DeleteFunc(in.values, func(_ string, value weak.Pointer[T]) bool { return value.Value() == nil })
+		in.sweepAt = len(in.values) + len(in.values)/8
+	}
 	kept := string(key)
 	value := &(&padded[T]{value: *build(kept)}).value
 	in.values[kept] = weak.Make(value)
-	runtime.AddCleanup(value, in.forget, kept)
 	return value
-}
-
-func (in *interner[T]) forget(key string) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if in.values[key].Value() == nil {
-		delete(in.values, key)
-	}
 }
 
 // Labels is a set of labels that is shared by all objects that have it.

@@ -33,8 +33,8 @@ type Namespace struct {
 	// workloadOfShape has each shape whose pods are replicas.
 	workloadOfShape           map[*Shape]*Workload
 	released, falselyReleased []*Pod
-	// bindingShapes are the few of which bindsOthers is true.
-	bindingShapes []*Shape
+	// shapesWithRules are the few of which hasRulesForOthers is true.
+	shapesWithRules []*Shape
 }
 
 func newNamespace(namespace *corev1.Namespace) *Namespace {

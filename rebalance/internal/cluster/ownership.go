@@ -24,8 +24,8 @@ func (s *Snapshot) findWorkloads(namespace *Namespace) {
 		if shape.ReleasedBy == (Owner{}) {
 			namespace.workloadOfShape[shape] = workload
 		}
-		if shape.bindsOthers() {
-			namespace.bindingShapes = append(namespace.bindingShapes, shape)
+		if shape.hasRulesForOthers() {
+			namespace.shapesWithRules = append(namespace.shapesWithRules, shape)
 		}
 	}
 	namespace.Workloads = finder.finish()

@@ -36,7 +36,7 @@ type Pod struct {
 	Failing bool
 }
 
-// Created returns when the pod was.
+// Created returns the pod's creationTimestamp.
 func (p *Pod) Created() time.Time { return time.UnixMicro(p.created).UTC() }
 
 // ReadySince returns when the pod last became Ready.

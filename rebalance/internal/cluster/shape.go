@@ -43,8 +43,8 @@ type Shape struct {
 	Admitted Encoded
 }
 
-// bindsOthers reports whether the pod has a say in where other pods go, beyond the room that it takes.
-func (s *Shape) bindsOthers() bool {
+// hasRulesForOthers reports whether the pod has a say in where other pods go, beyond the room that it takes.
+func (s *Shape) hasRulesForOthers() bool {
 	return len(s.HostPorts) > 0 || len(s.AntiAffinity) > 0 || s.AffectsScores
 }
 

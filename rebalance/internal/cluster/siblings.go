@@ -13,12 +13,20 @@ import (
 // siblings are the pods of one shape: those that run by name, and then those that terminate by name.
 type siblings []*Pod
 
+// split returns nil for no pods. An append to either list does not write to the siblings.
 func (s siblings) split() (running, terminating []*Pod) {
 	count := len(s)
 	for count > 0 && s[count-1].Terminating {
 		count--
 	}
-	return slices.Clip(s[:count]), slices.Clip(s[count:])
+	switch count {
+	case len(s):
+		return slices.Clip(s), nil
+	case 0:
+		return nil, slices.Clip(s)
+	default:
+		return slices.Clip(s[:count]), slices.Clip(s[count:])
+	}
 }
 
 // podsByShape is the pods of one namespace.

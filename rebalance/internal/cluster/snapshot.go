@@ -78,11 +78,11 @@ func (s *Snapshot) ByShape() iter.Seq2[*Shape, []*Pod] {
 	}
 }
 
-// ByBindingShape is ByShape for only the pods that have host ports or affinity terms for other pods.
-func (s *Snapshot) ByBindingShape() iter.Seq2[*Shape, []*Pod] {
+// ByShapeWithRules is ByShape for only the pods that have host ports or affinity terms for other pods.
+func (s *Snapshot) ByShapeWithRules() iter.Seq2[*Shape, []*Pod] {
 	return func(yield func(*Shape, []*Pod) bool) {
 		for _, namespace := range s.Namespaces {
-			for _, shape := range namespace.bindingShapes {
+			for _, shape := range namespace.shapesWithRules {
 				if !yield(shape, namespace.byShape[shape]) {
 					return
 				}

@@ -44,7 +44,7 @@ type drainMoves struct {
 
 func newDrainMoves(p *process, events *events.Recorder) *drainMoves {
 	d := &drainMoves{process: p, events: events, writes: newJournalBatch(p.journal), waitingSince: map[types.UID]time.Time{}}
-	d.engine = &drainer.Moves{Mover: *p.newMover(d), Actor: p.lease.Identity(), Parallel: maxDrainMoves, Changed: p.drainsDue.Raise}
+	d.engine = &drainer.Moves{Mover: *p.newMover(d), Actor: p.lease.Identity(), Parallel: maxDrainMoves, Changed: p.drainMovesChanged.Raise}
 	return d
 }
 
@@ -78,7 +78,7 @@ func (d *drainMoves) inFlight() []state.Move {
 
 func (d *drainMoves) makeRounds(ctx context.Context) {
 	for {
-		d.drainsDue.Clear()
+		d.drainMovesChanged.Clear()
 		d.drainsClusterChanged.Clear()
 		rest := minRest
 		err := d.round(ctx)
@@ -101,11 +101,11 @@ func (d *drainMoves) makeRounds(ctx context.Context) {
 // awaitChange ignores the cluster while there is no drain. One begins in the journal.
 func (d *drainMoves) awaitChange(ctx context.Context) {
 	if len(d.latest.HeldEvictions) == 0 && len(d.engine.InFlight()) == 0 {
-		d.drainsDue.Await(ctx, time.Now().Add(d.Interval))
+		d.drainMovesChanged.Await(ctx, time.Now().Add(d.Interval))
 		return
 	}
 	select {
-	case <-d.drainsDue:
+	case <-d.drainMovesChanged:
 	case <-d.drainsClusterChanged:
 	case <-time.After(time.Second):
 	case <-ctx.Done():

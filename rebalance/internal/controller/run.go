@@ -63,9 +63,9 @@ type process struct {
 	serveWebhook func(ctx context.Context, address, certDir string, handler http.Handler, log *slog.Logger) error
 	// lastingCache is nil unless the webhook has this process follow the cluster while it stands by too.
 	lastingCache *live.Cache
-	// These tell drainMoves of changes: in the journal or its moves, and in the cluster.
-	drainsDue, drainsClusterChanged wakeup.Signal
-	drainsJournalOutdated           atomic.Bool
+	// These tell drainMoves of changes. The first is raised for the journal too.
+	drainMovesChanged, drainsClusterChanged wakeup.Signal
+	drainsJournalOutdated                   atomic.Bool
 }
 
 // Run works until ctx ends, or with Once until nothing is left to move. It returns
@@ -103,7 +103,7 @@ func newProcess(config *rest.Config, options Options) (*process, error) {
 	}
 	p.loop = newLoop(options, p.metrics)
 	p.serveWebhook = webhook.Serve
-	p.drainsDue = wakeup.New()
+	p.drainMovesChanged = wakeup.New()
 	p.drainsClusterChanged = wakeup.New()
 	return p, nil
 }
@@ -146,7 +146,7 @@ func (p *process) work(ctx context.Context) error {
 	}
 	go p.journal.watch(ctx, func() {
 		p.drainsJournalOutdated.Store(true)
-		p.drainsDue.Raise()
+		p.drainMovesChanged.Raise()
 		p.loop.noteChange(live.Routine)
 	})
 	if p.hasWebhook() {

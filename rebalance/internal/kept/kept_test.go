@@ -15,11 +15,37 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/clustertest"
 	"github.com/respread/respread/rebalance/internal/kept"
+	"github.com/respread/respread/rebalance/internal/planner"
 	"github.com/respread/respread/rebalance/internal/scheduling"
+	"github.com/respread/respread/rebalance/reason"
+	"github.com/respread/respread/state"
 )
 
 // Each workload's answer rests on what its name says.
 const itself, namespace, podsOnN2, strangers, aMinute = "itself", "namespace", "pods-on-n2", "strangers", "a-minute"
+
+func TestAHoldThatWaitsForAnotherSurgesPodEndsWithThatPod(t *testing.T) {
+	c := clustertest.New("n1 n2")
+	c.Deployment("web", "n1 n1")
+	surged := c.Deployment("dns", "n1 n2")
+	old := surged.Pods[0].DeepCopy()
+	old.Name, old.DeletionTimestamp = "dns-old", &clustertest.LongAgo
+	full := corev1.ResourceQuotaStatus{Hard: clustertest.Quantities("pods=4"), Used: clustertest.Quantities("pods=4")}
+	c.Add(old, &corev1.ResourceQuota{ObjectMeta: clustertest.Meta("pods"), Spec: corev1.ResourceQuotaSpec{Hard: full.Hard}, Status: full})
+	store := c.Store()
+	in := planner.Input{Cluster: store.Snapshot(), Policy: planner.DefaultPolicy(), Now: clustertest.Now}
+	in.Journal.Recent = []state.Move{{Workload: surged.Ref, Pod: old.Name, Strategy: state.Surge, Ended: clustertest.LongAgo.Time}}
+
+	var plans planner.Keeper
+	if holds := plans.Next(in).Holds; len(holds) != 1 || holds[0].Reason != reason.QuotaExceeded {
+		t.Fatalf("the holds are %+v", holds)
+	}
+	store.Delete(cluster.Pods, cluster.KeyOf(old))
+	in.Cluster = store.SnapshotAfter(in.Cluster)
+	if pass := plans.Next(in); pass.First == nil {
+		t.Errorf("it still holds: %+v", pass.Holds)
+	}
+}
 
 func TestAChangeVoidsOnlyTheAnswersThatRestOnIt(t *testing.T) {
 	podIn := func(namespace, node string, edits ...clustertest.Edit) *corev1.Pod {

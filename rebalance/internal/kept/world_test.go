@@ -293,7 +293,7 @@ func (w *world) editPod(pod *corev1.Pod) {
 // release leaves a Deployment's pod as a surge does.
 func release(pod *corev1.Pod) {
 	deployment := clustertest.Meta(pod.Labels["app"])
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment.Name, UID: deployment.UID}}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment.Name, UID: deployment.UID, Controller: new(true)}}
 	pod.Labels[state.ReleasedLabel] = "abc"
 	delete(pod.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 }
@@ -310,7 +310,7 @@ func (w *world) changeJournal() string {
 		func() { w.stuckTaints = []string{pick(w, w.nodes...)} },
 		func() {
 			for range 2 {
-				ended := state.Move{ID: strconv.Itoa(w.Int()), Workload: ref, Strategy: state.Surge, Outcome: state.Abandoned, Ended: w.now}
+				ended := state.Move{ID: strconv.Itoa(w.Int()), Workload: ref, Pod: ref.Name + "-0", Strategy: state.Surge, Outcome: state.Abandoned, Ended: w.now}
 				w.journal.Recent = append(w.journal.Recent, ended)
 			}
 		},

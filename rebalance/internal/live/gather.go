@@ -25,10 +25,13 @@ type gatheringConn struct {
 // gathering returns a config whose connections are gatheringConns.
 func gathering(config *rest.Config, pause time.Duration) *rest.Config {
 	config = rest.CopyConfig(config)
-	// These are client-go's own settings.
-	dialer := &net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}
+	dial := config.Dial
+	if dial == nil {
+		// These are client-go's own settings.
+		dial = (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext
+	}
 	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dialer.DialContext(ctx, network, address)
+		conn, err := dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}

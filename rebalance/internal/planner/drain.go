@@ -87,7 +87,7 @@ func NewDrainOn(in Input, simulated *scheduling.Cluster) *Drain {
 	return &Drain{planner: p}
 }
 
-// Cordon adds a node to those that NewDrain was given.
+// Cordon adds a node to those that NewDrain was given. It is not for a Drain from NewDrainOn.
 func (d *Drain) Cordon(node string) {
 	p := d.planner
 	host := p.Cluster.Host(node)
@@ -99,7 +99,7 @@ func (d *Drain) Cordon(node string) {
 	p.judgeNode(host)
 }
 
-// SkipRanking is for a caller that asks whether pods can move, and not where to. Of many wanted nodes, a pod then gets the first.
+// SkipRanking is for a caller that asks whether pods can move, and not where to. Of many wanted nodes, a pod then gets the least loaded.
 func (d *Drain) SkipRanking() { d.planner.skipsRanking = true }
 
 // Plan decides on one pod of the snapshot. If the pod is to go, later calls take its move as in flight.

@@ -40,7 +40,7 @@ type planner struct {
 	wake time.Time
 	// searched is the nodes whose pods the searches for targets have depended on.
 	searched nodeset.Set
-	// selectors are those by which the rules have looked for pods. Only a pass collects them.
+	// selectors are for the pods of its namespace that a finding has depended on. Only a pass reads them.
 	selectors []labels.Selector
 	// sieve is one layout that is counted anew for each workload, since most turn out to be spread.
 	sieve *topology.Layout

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/respread/respread/rebalance/internal/cluster"
 	"github.com/respread/respread/rebalance/internal/planner/fact"
@@ -137,6 +138,8 @@ func (p *planner) surgeMayHoldQuota(namespace string) bool {
 		if move.Workload.Namespace != namespace || move.Strategy != state.Surge {
 			continue
 		}
+		// That pod is another workload's, and no selector names it.
+		p.selectors = append(p.selectors, labels.Everything())
 		old := p.Cluster.Pods.Get(cluster.Key{Namespace: namespace, Name: move.Pod})
 		return old != nil && old.Terminating || p.before(move.Ended.Add(quotaLag))
 	}

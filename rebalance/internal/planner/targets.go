@@ -76,7 +76,7 @@ func (c *candidate) search() {
 	switch {
 	case !found:
 	case p.skipsRanking && wanted.Len() > smallCluster:
-		c.targets = []*cluster.Host{wanted.First()}
+		c.targets = []*cluster.Host{p.cluster.LeastLoaded(wanted)}
 	default:
 		c.targets = c.checks[0].Scores(wanted).Best(wanted, maxListedTargets)
 	}

@@ -71,7 +71,7 @@ func (k *Check) present(term cluster.Term) iter.Seq2[*cluster.Pod, *cluster.Host
 		if !k.cluster.outage.dead {
 			return
 		}
-		for pod := range k.cluster.Selected(term) {
+		for pod := range k.cluster.SelectedPods(term) {
 			host := k.cluster.strandedOn(pod)
 			if host != nil && !yield(pod, host) {
 				return

@@ -218,7 +218,7 @@ func (k *Check) bound(term cluster.Term) iter.Seq2[*cluster.Pod, *cluster.Host] 
 				return
 			}
 		}
-		for pod := range k.cluster.Selected(term) {
+		for pod := range k.cluster.SelectedPods(term) {
 			host := k.cluster.HostOf(pod)
 			if host == nil || pod == k.Victim {
 				continue

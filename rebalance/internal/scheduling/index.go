@@ -10,8 +10,8 @@ import (
 	"github.com/respread/respread/rebalance/internal/cluster/selectors"
 )
 
-// Selected yields the pods that a term selects, bound or not, in no order.
-func (c *Cluster) Selected(term cluster.Term) iter.Seq[*cluster.Pod] {
+// SelectedPods yields the pods that a term selects, bound or not, in no order.
+func (c *Cluster) SelectedPods(term cluster.Term) iter.Seq[*cluster.Pod] {
 	if c.OnSelect != nil {
 		c.OnSelect(term.Selector)
 	}
@@ -110,7 +110,7 @@ type repeller struct {
 func (c *Cluster) repelling(namespace *cluster.Namespace, set labels.Set) []repeller {
 	if c.repellers == nil {
 		c.repellers = termIndex[repeller]{}
-		for shape, pods := range c.ByBindingShape() {
+		for shape, pods := range c.ByShapeWithRules() {
 			for _, term := range shape.AntiAffinity {
 				c.repellers.add(term, repeller{term, pods})
 			}
@@ -135,7 +135,7 @@ func (c *Cluster) usersOf(claim cluster.Key) []*cluster.Pod {
 func (c *Cluster) usersOfPort(number int32) []*cluster.Pod {
 	if c.portUsers == nil {
 		c.portUsers = map[int32][]*cluster.Pod{}
-		for shape, pods := range c.ByBindingShape() {
+		for shape, pods := range c.ByShapeWithRules() {
 			for _, port := range shape.HostPorts {
 				c.portUsers[port.HostPort] = append(c.portUsers[port.HostPort], pods...)
 			}

@@ -64,7 +64,7 @@ func (c *Cluster) Backends(key cluster.Key) (pods []*cluster.Pod, known bool) {
 		return nil, service == nil
 	}
 	term := cluster.Term{Selector: labels.SelectorFromValidatedSet(service.Selector), Namespaces: []string{key.Namespace}}
-	return slices.Collect(c.Selected(term)), true
+	return slices.Collect(c.SelectedPods(term)), true
 }
 
 // outageTaint returns a taint of the closed nodes that the replacement does not tolerate, or nil.

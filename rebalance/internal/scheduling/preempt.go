@@ -133,7 +133,7 @@ func (k *Check) podsThatRulesCount() []*cluster.Pod {
 	}
 	var pods []*cluster.Pod
 	for _, term := range terms {
-		pods = slices.AppendSeq(pods, k.cluster.Selected(term))
+		pods = slices.AppendSeq(pods, k.cluster.SelectedPods(term))
 	}
 	for _, repeller := range k.repelledBy {
 		pods = append(pods, repeller.pods...)

@@ -108,6 +108,11 @@ const maxLoad = 2
 // Load returns the share of a node's CPU and memory that is requested, from 0 to 2.
 func (c *Cluster) Load(host *cluster.Host) float64 { return c.loads[host.Index] }
 
+// LeastLoaded takes a set that is not empty.
+func (c *Cluster) LeastLoaded(nodes nodeset.Set) *cluster.Host {
+	return nodeset.Lowest(nodes, c.loads, 1)[0]
+}
+
 // reindex brings the indexes up to date with a node's pods.
 func (c *Cluster) reindex(host *cluster.Host) {
 	cpu := float64(host.Requested.MilliCPU) / float64(max(1, host.Allocatable.MilliCPU))

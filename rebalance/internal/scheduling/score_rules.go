@@ -94,7 +94,7 @@ func (c *Cluster) indexScoredTerms() termIndex[scoredTerm] {
 	// The scheduler's hardPodAffinityWeight: a required affinity draws the pods that it selects by this much.
 	const requiredAffinityWeight = 1
 	index := termIndex[scoredTerm]{}
-	for shape, pods := range c.ByBindingShape() {
+	for shape, pods := range c.ByShapeWithRules() {
 		if !shape.AffectsScores {
 			continue
 		}

@@ -228,6 +228,21 @@ func TestEvictionsThatComeTogether(t *testing.T) {
 			},
 			asked: "a-0 b-0 huge-0", held: "a-0 b-0",
 		},
+		"pods that can go anywhere do not fill the only node for another": {
+			build: func(c *clustertest.Cluster) {
+				c.Node("a-special", "")
+				for i := range 150 {
+					c.Node("spare"+strconv.Itoa(i), "")
+				}
+				half := clustertest.Requests("cpu=2")
+				c.Deployment("a", "n1", half)
+				c.Deployment("b", "n1", half)
+				c.Deployment("pinned", "n1", half, func(template *corev1.PodTemplateSpec) {
+					template.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "a-special"}
+				})
+			},
+			asked: "a-0 b-0 pinned-0", held: "a-0 b-0 pinned-0",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := drainOfN1()

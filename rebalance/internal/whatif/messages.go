@@ -156,7 +156,7 @@ func (s *simulation) troubleOfReplacement(d *displacedPod) reason.Why {
 		return reason.Why{}
 	}
 	// With no volumes of their own, siblings all get the same answer.
-	key := siblingsOf(d.Pod)
+	key := replacementKeyOf(d.Pod)
 	if len(d.Claims) > 0 || !s.noNodeReasons[key].Blocks() {
 		s.noNodeReasons[key] = s.findObjections(d).why()
 	}

@@ -48,9 +48,9 @@ func (s *simulation) placeSome() bool {
 		slices.SortStableFunc(queue, func(a, b *displacedPod) int { return cmp.Compare(b.Priority, a.Priority) })
 	}
 	placed := false
-	hopeless := map[siblings]bool{}
+	hopeless := map[replacementKey]bool{}
 	for _, d := range queue {
-		key := siblingsOf(d.Pod)
+		key := replacementKeyOf(d.Pod)
 		if !hopeless[key] && s.place(d) {
 			placed = true
 			continue
@@ -150,7 +150,7 @@ func (s *simulation) sampleFitting(check *scheduling.Check) []*cluster.Host {
 // search goes round some of the nodes once, from where the last search has stopped, as the scheduler does.
 func (s *simulation) search(nodes nodeset.Set) iter.Seq[*cluster.Host] {
 	all := len(s.searchOrder)
-	// Most of a large cluster need not be walked for a few of its nodes.
+	// Most of a large cluster need not be walked for a few of its nodes. Any place will do to start at.
 	if all > fullSample && nodes.Len() < fullSample {
 		s.effort += all
 		return nodes.From(s.cursor)

@@ -47,9 +47,9 @@ type simulation struct {
 	// controlPlaneFault is zero unless a loss stops the control plane.
 	controlPlaneFault controlPlaneFault
 	// noNodeReasons saves the work of explaining siblings that all fit nowhere.
-	noNodeReasons map[siblings]reason.Why
+	noNodeReasons map[replacementKey]reason.Why
 
-	// cursor is where the next search for a node starts, and effort counts the checks of a node so far.
+	// cursor is the place in searchOrder at which the last search stopped, and effort counts the checks of a node so far.
 	cursor, effort int
 	// fewChoices is true if some replacement had few nodes to choose from.
 	fewChoices bool
@@ -64,7 +64,7 @@ func (s *simulator) simulate(hosts []*cluster.Host, course course) *simulation {
 		displaced:     map[*cluster.Pod]*displacedPod{},
 		used:          newUsage(),
 		watched:       map[*podSet]*servingCount{},
-		noNodeReasons: map[siblings]reason.Why{},
+		noNodeReasons: map[replacementKey]reason.Why{},
 		cursor:        hosts[0].Index,
 	}
 	if course.seed != 0 {

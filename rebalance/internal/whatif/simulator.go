@@ -34,7 +34,7 @@ type simulator struct {
 	earlier       usage
 	followsADrain bool
 	// replacements saves the work that the replacements of siblings have in common, for one set of nodes.
-	replacements map[siblings]*scheduling.Replacement
+	replacements map[replacementKey]*scheduling.Replacement
 }
 
 // usage is what evictions have used up.
@@ -62,13 +62,15 @@ func (u usage) add(more usage) {
 	}
 }
 
-// siblings is what pods share whose replacements differ only in their volumes.
-type siblings struct {
+// replacementKey is what pods share whose replacements differ only in their volumes.
+type replacementKey struct {
 	shape  *cluster.Shape
 	labels *cluster.Labels
 }
 
-func siblingsOf(pod *cluster.Pod) siblings { return siblings{shape: pod.Shape, labels: pod.Labels} }
+func replacementKeyOf(pod *cluster.Pod) replacementKey {
+	return replacementKey{shape: pod.Shape, labels: pod.Labels}
+}
 
 func newSimulator(in planner.Input, q Question) *simulator {
 	s := &simulator{
@@ -80,7 +82,7 @@ func newSimulator(in planner.Input, q Question) *simulator {
 		controlPlane: in.Cluster.ControlPlane(),
 		searchOrder:  searchOrder(in.Cluster.Hosts),
 		earlier:      newUsage(),
-		replacements: map[siblings]*scheduling.Replacement{},
+		replacements: map[replacementKey]*scheduling.Replacement{},
 	}
 	if q.AfterPlan {
 		var plan planner.Plan
@@ -111,7 +113,7 @@ func (s *simulator) continueFrom(drain *simulation) {
 func (s *simulator) replacementOf(workload *cluster.Workload, pod *cluster.Pod) *scheduling.Replacement {
 	// Each holds a whole decoded pod.
 	const mostKept = 4096
-	key := siblingsOf(pod)
+	key := replacementKeyOf(pod)
 	if s.replacements[key] == nil {
 		if len(s.replacements) == mostKept {
 			clear(s.replacements)
