@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"testing"
@@ -12,10 +13,10 @@ import (
 func TestAConnectionPausesOnlyOnceItHasReadAllThereWas(t *testing.T) {
 	for name, test := range map[string]struct {
 		writes []int
-		pauses time.Duration
+		paused time.Duration
 	}{
 		"one change":            {writes: []int{100}},
-		"three changes":         {writes: []int{100, 100, 100}, pauses: 2},
+		"three changes":         {writes: []int{100, 100, 100}, paused: 2 * time.Second},
 		"more than can be held": {writes: []int{3*gatheredBytes + 100}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
@@ -36,10 +37,10 @@ func TestAConnectionPausesOnlyOnceItHasReadAllThereWas(t *testing.T) {
 			if _, err := io.ReadFull(conn, got); err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("%s: the bytes differ, or the error is %v", name, err)
 			}
-			if took := time.Since(began); took != test.pauses*time.Second {
+			if took := time.Since(began); took != test.paused {
 				t.Errorf("%s: it took %s", name, took)
 			}
-			if _, err := conn.Read(got); err != io.EOF {
+			if _, err := conn.Read(got); !errors.Is(err, io.EOF) {
 				t.Errorf("%s: it ended with %v", name, err)
 			}
 		})
