@@ -71,7 +71,7 @@ func (m *moveCommand) run(cmd *cobra.Command, args []string) error {
 		return errNoHome
 	}
 	m.settings.Once = true
-	collectGarbageSooner(true)
+	tuneCollectorForOneOff()
 
 	var cluster *rest.Config
 	var request state.Request

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -69,7 +67,11 @@ func (a *app) run(cmd *cobra.Command, args []string) error {
 	case s.Webhook.Listen != "" && s.Webhook.CertDir == "":
 		return errors.New("--webhook-listen needs --webhook-cert-dir, a folder with tls.crt and tls.key")
 	}
-	collectGarbageSooner(s.Once)
+	if s.Once {
+		tuneCollectorForOneOff()
+	} else {
+		s.Webhook.BeforeEvictions = tuneCollectorForLoop()
+	}
 
 	var cluster *rest.Config
 	err := untilInterrupted(cmd, func() (err error) {
@@ -97,21 +99,6 @@ func (a *app) runOptions() rebalance.Options {
 	options.Log = a.log
 	options.History = &state.History{Path: s.State, MaxAge: s.HistoryMaxAge, MaxMoves: s.HistoryMaxMoves, Log: a.log}
 	return options
-}
-
-// ballast is never touched, so it takes no memory. The collector counts it, and so runs less often while the heap is small.
-var ballast []byte //nolint:unused // it only has to exist
-
-// collectGarbageSooner trades CPU for memory. The loop leaves more room, since it goes on collecting for as long as it runs.
-func collectGarbageSooner(once bool) {
-	switch {
-	case os.Getenv("GOGC") != "":
-	case once:
-		ballast = make([]byte, 16<<20)
-		debug.SetGCPercent(20)
-	default:
-		debug.SetGCPercent(70)
-	}
 }
 
 // prepareRun connects, and completes the policy from the cluster. It writes nothing.

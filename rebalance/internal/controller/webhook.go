@@ -20,6 +20,8 @@ type WebhookOptions struct {
 	CertDir string
 	// Hold is how long after its first refusal an eviction is admitted, whatever the state.
 	Hold time.Duration
+	// BeforeEvictions, unless nil, is called when a node has been cordoned. It must not block.
+	BeforeEvictions func()
 }
 
 func (p *process) hasWebhook() bool { return p.Webhook.Listen != "" }
@@ -55,8 +57,7 @@ func (p *process) startWebhook(ctx context.Context) (stopped <-chan struct{}, er
 
 	changed := func(urgency live.Urgency) {
 		if urgency == live.Cordon {
-			hook.ExpectEvictions()
-			p.loop.expectEvictions()
+			p.expectEvictions(hook)
 		}
 		p.noteChange(urgency)
 	}
@@ -73,6 +74,15 @@ func (p *process) startWebhook(ctx context.Context) (stopped <-chan struct{}, er
 	p.metrics.SetReady(true)
 	p.Log.Info("the webhook follows the cluster")
 	return answering.Done(), nil
+}
+
+// expectEvictions gets ready for those that follow a cordon.
+func (p *process) expectEvictions(hook *webhook.Webhook) {
+	if p.Webhook.BeforeEvictions != nil {
+		p.Webhook.BeforeEvictions()
+	}
+	hook.ExpectEvictions()
+	p.loop.expectEvictions()
 }
 
 // awaitIfTerminated lets the webhook linger after SIGTERM, but not after a fault.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -343,6 +344,23 @@ func TestACordonThatNoWatchHasBroughtCounts(t *testing.T) {
 		r.expectHeld("web-0")
 		w.pass(2 * apitest.StartUp)
 		w.expectPods("web", "n2")
+	})
+}
+
+func TestOnlyACordonAnnouncesEvictions(t *testing.T) {
+	inWorld(t, soleReplicas("web"), func(w *world) {
+		var announced atomic.Int32
+		r := w.newRespreadWithWebhook()
+		r.Webhook.BeforeEvictions = func() { announced.Add(1) }
+		r.start()
+		w.pass(time.Second)
+		for _, cordoned := range []bool{true, false} {
+			w.setCordonOfN1(cordoned)
+			w.pass(time.Second)
+			if announced.Load() != 1 {
+				t.Errorf("evictions were announced %d times by when the cordon was %t", announced.Load(), cordoned)
+			}
+		}
 	})
 }
 
