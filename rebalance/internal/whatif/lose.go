@@ -1,6 +1,8 @@
 package whatif
 
 import (
+	"maps"
+
 	"github.com/respread/respread/rebalance/internal/cluster"
 )
 
@@ -82,39 +84,51 @@ func (z zoneHealth) partlyDisrupted() bool {
 	return z.down < z.nodes && z.down >= disruptedNodes && z.down*100 >= disruptedPercent*z.nodes
 }
 
-func (s *simulation) findTaintDelays() map[string]int {
-	zones := map[string]*zoneHealth{}
-	for _, host := range s.hosts {
-		zones[host.Zone()] = &zoneHealth{}
-	}
-	anyNodeUp := false
-	for _, host := range s.in.Cluster.Hosts {
-		if s.isUp(host) {
-			anyNodeUp = true
-		}
+// countZones returns the health of each zone before any loss.
+func countZones(hosts []*cluster.Host) map[string]zoneHealth {
+	zones := map[string]zoneHealth{}
+	for _, host := range hosts {
 		zone := zones[host.Zone()]
-		if zone == nil {
-			continue
-		}
 		zone.nodes++
-		if !s.isUp(host) {
+		if !host.Ready {
 			zone.down++
 		}
-		if s.cluster.Dead(host) {
-			zone.killed++
+		zones[host.Zone()] = zone
+	}
+	return zones
+}
+
+// zonesAfterLoss returns the health of each zone once the nodes are dead.
+func (s *simulation) zonesAfterLoss() map[string]zoneHealth {
+	zones := maps.Clone(s.zones)
+	for _, host := range s.hosts {
+		zone := zones[host.Zone()]
+		zone.killed++
+		if host.Ready {
+			zone.down++
 		}
+		zones[host.Zone()] = zone
 	}
-	if !anyNodeUp {
-		return nil
-	}
+	return zones
+}
+
+func (s *simulation) findTaintDelays() map[string]int {
+	anyNodeUp := false
 	delays := map[string]int{}
-	for name, zone := range zones {
+	for name, zone := range s.zonesAfterLoss() {
+		if zone.down < zone.nodes {
+			anyNodeUp = true
+		}
 		switch {
+		case zone.killed == 0:
 		case !zone.partlyDisrupted():
 			delays[name] = noticeSeconds + (zone.killed-1)*taintSeconds
 		case zone.nodes > largestSmallZone:
 			delays[name] = noticeSeconds + (zone.killed-1)*slowTaintSeconds
 		}
+	}
+	if !anyNodeUp {
+		return nil
 	}
 	return delays
 }

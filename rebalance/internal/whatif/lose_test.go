@@ -23,6 +23,12 @@ func TestLose(t *testing.T) {
 		}
 	}
 	lone := func(c *ct.Cluster) { c.Deployment("web", "n1") }
+	loneBesideTwoDown := func(c *ct.Cluster) {
+		lone(c)
+		for _, name := range []string{"down1", "down2"} {
+			c.Node(name, "a").Status.Conditions[0].Status = corev1.ConditionUnknown
+		}
+	}
 	run(t, Lose, []row{
 		{name: "a replica is left", build: func(c *ct.Cluster) { c.Deployment("web", "n1 n2") }},
 		{name: "the other is not Ready", build: func(c *ct.Cluster) { unready(c.Deployment("web", "n1 n2").Pods[1]) }, want: []string{"down web no-replica for 350"}},
@@ -82,7 +88,12 @@ func TestLose(t *testing.T) {
 			name: "most of a small zone is not", nodes: "n1:a n2:a n3:a n4:a", targets: "node/n1 node/n2 node/n3", build: lone,
 			want: []string{"down web no-replica for good", "warning web-0 stuck"},
 		},
-		{name: "nor is the whole cluster", targets: "zone/a", build: lone, want: []string{"down web no-replica for good", "pending web-0 no-target"}},
+		{
+			name: "even if two were down before", nodes: "n1:a n2:a", build: loneBesideTwoDown,
+			want: []string{"down web no-replica for good", "warning web-0 stuck"},
+		},
+		{name: "but half of one is", nodes: "n1:a n2:a n3:a n4:a", build: loneBesideTwoDown, want: []string{"down web no-replica for 350"}},
+		{name: "the whole cluster is not", targets: "zone/a", build: lone, want: []string{"down web no-replica for good", "pending web-0 no-target"}},
 		{
 			name: "a stuck pod would fit once its node is given up", nodes: "n1:a n2:b n3:a",
 			build: func(c *ct.Cluster) {

@@ -29,6 +29,7 @@ type simulator struct {
 	controlPlane   cluster.ControlPlane
 	lowestPriority int32
 	searchOrder    []*cluster.Host
+	zones          map[string]zoneHealth
 
 	// earlier is what the drains before this one have used up for good.
 	earlier       usage
@@ -81,6 +82,7 @@ func newSimulator(in planner.Input, q Question) *simulator {
 		lacksPods:    in.Cluster.LacksPods(),
 		controlPlane: in.Cluster.ControlPlane(),
 		searchOrder:  searchOrder(in.Cluster.Hosts),
+		zones:        countZones(in.Cluster.Hosts),
 		earlier:      newUsage(),
 		replacements: map[replacementKey]*scheduling.Replacement{},
 	}
